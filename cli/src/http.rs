@@ -1,0 +1,45 @@
+//! `steadycall http`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use steadycall::host::Operation;
+use steadycall::{Body, Error};
+
+use crate::driver::Driver;
+use crate::input;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// GET, HEAD and OPTIONS are reads; any other method is a write.
+    method: String,
+    /// Appended to the endpoint's path.
+    path: String,
+    /// A JSON file to send; - is standard input.
+    #[arg(long, value_name = "FILE", conflicts_with = "body")]
+    json: Option<PathBuf>,
+    /// A file to send as it is; - is standard input.
+    #[arg(long, value_name = "FILE")]
+    body: Option<PathBuf>,
+    /// A JSON file of query parameters, which are escaped for you.
+    #[arg(long, value_name = "FILE")]
+    query: Option<PathBuf>,
+    #[command(flatten)]
+    driver: Driver,
+}
+
+pub fn run(args: Args) -> Result<ExitCode, Error> {
+    let options = args.driver.settings.call_options()?;
+    let body = match (&args.json, &args.body) {
+        (Some(path), _) => Body::Json(input::json(path, "json")?),
+        (_, Some(path)) => Body::Bytes(input::bytes(path)?),
+        (None, None) => Body::Empty,
+    };
+    let query = args.query.as_deref().map(|path| input::json(path, "query")).transpose()?;
+    let operation = Operation::Http { method: &args.method, path: &args.path, query, body };
+    args.driver.run(operation, &options, |response| match response.reconciled {
+        true => format!("{}\n", response.data).into(),
+        false => response.body.into(),
+    })
+}

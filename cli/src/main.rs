@@ -1,0 +1,57 @@
+//! The `steadycall` command.
+
+mod call;
+mod driver;
+mod http;
+mod input;
+mod report;
+mod sandbox;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use steadycall::Error;
+
+use report::ErrorFormat;
+
+/// A retrying, idempotent GraphQL client.
+#[derive(Parser)]
+#[command(name = "steadycall", version, after_help = report::EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// With `json`, the last line on standard error is the error's record.
+    #[arg(long, global = true, value_enum, default_value_t)]
+    error_format: ErrorFormat,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Send a GraphQL request and print the reply.
+    #[command(after_help = report::EXIT_STATUSES)]
+    Call(call::Args),
+    /// Make a plain HTTP call and print the reply's body.
+    #[command(after_help = report::EXIT_STATUSES)]
+    Http(http::Args),
+    /// Serve a print shop on loopback that fails when told to.
+    Sandbox(sandbox::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage)
+            if usage.use_stderr() && ErrorFormat::in_raw_arguments() == ErrorFormat::Json =>
+        {
+            return report::failure(&Error::input(usage.to_string().trim()), ErrorFormat::Json);
+        }
+        Err(usage) => usage.exit(),
+    };
+    let result = match cli.command {
+        Command::Call(args) => call::run(args),
+        Command::Http(args) => http::run(args),
+        Command::Sandbox(args) => sandbox::run(args),
+    };
+    result.unwrap_or_else(|error| report::failure(&error, cli.error_format))
+}

@@ -1,0 +1,147 @@
+//! Flags and environment variables, made from the core's table of options.
+
+use std::sync::Arc;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use serde_json::{Map, Value};
+use steadycall::host::{Dialect, Kind, Lane, OPTIONS, Scope, Service, Spec};
+use steadycall::{Error, Options};
+
+const TOKEN: &str = "api_key";
+
+/// The endpoint and every option of the table.
+pub struct Settings(ArgMatches);
+
+impl clap::Args for Settings {
+    fn augment_args(command: Command) -> Command {
+        let endpoint =
+            Arg::new("endpoint").long("endpoint").value_name("URL").env("STEADYCALL_ENDPOINT");
+        let endpoint =
+            endpoint.help("The service's address. The token is read from STEADYCALL_API_KEY.");
+        command.arg(endpoint.hide_env_values(true)).args(OPTIONS.iter().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for Settings {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0 = matches.clone();
+        Ok(())
+    }
+}
+
+fn flag(spec: &Spec) -> Arg {
+    let default = spec.default.map(|json| format!(" [default: {}]", json.trim_matches('"')));
+    let arg = Arg::new(spec.name)
+        .long(spec.name.replace('_', "-"))
+        .help(format!("{}{}", spec.help(), default.unwrap_or_default()))
+        .help_heading("Client and call options")
+        .allow_negative_numbers(true)
+        .hide(spec.name == TOKEN);
+    // A call's own options have no variable: one left exported would apply to every call.
+    let arg = match spec.scope {
+        Scope::Call => arg,
+        _ if spec.name == TOKEN => arg,
+        _ => arg.env(format!("STEADYCALL_{}", spec.name.to_uppercase())).hide_env_values(true),
+    };
+    match spec.kind {
+        Kind::Text => arg.value_name("TEXT"),
+        Kind::Path => arg.value_name("FILE"),
+        Kind::Duration => arg.value_name("SECONDS"),
+        Kind::Count => arg.value_name("N"),
+        Kind::Choice(choices) => arg.value_name(choices.join("|")),
+        Kind::Bool => arg
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
+        Kind::Headers => arg
+            .value_name("NAME: VALUE")
+            .visible_alias("header")
+            .short('H')
+            .action(ArgAction::Append),
+    }
+}
+
+impl Settings {
+    pub fn service(&self, lane: Lane) -> Result<Arc<Service>, Error> {
+        if self.text(TOKEN).is_some() {
+            return Err(Error::input(
+                "--api-key would show the token to other users; set STEADYCALL_API_KEY",
+            ));
+        }
+        let mut given = self.given(|spec| spec.scope != Scope::Call)?;
+        let (endpoint, token) = match self.text("endpoint") {
+            Some(endpoint) => (endpoint.to_owned(), variable("STEADYCALL_API_KEY")),
+            None if variable("PRYNT_ENDPOINT").or(variable("PRYNT_API_KEY")).is_none() => {
+                return Err(Error::input(
+                    "the endpoint is missing; pass --endpoint or set STEADYCALL_ENDPOINT",
+                ));
+            }
+            None => {
+                let (endpoint, token) = Service::prynt_environment(variable)?;
+                given.entry("--profile").or_insert("prynt".into());
+                (endpoint, Some(token))
+            }
+        };
+        given.insert(Dialect::Flag.spell(TOKEN), token.into());
+        Service::new(&endpoint, read(given, Scope::Client)?, lane, None)
+    }
+
+    pub fn call_options(&self) -> Result<Options, Error> {
+        read(self.given(|spec| spec.scope == Scope::Call)?, Scope::Call)
+    }
+
+    /// The key that Prynt's shell recipe takes from the environment, unless a flag gives one.
+    pub fn recipe_key(&self) -> Option<String> {
+        let applies = self.text("endpoint").is_none() && self.text("idempotency_key").is_none();
+        variable("IDEMPOTENCY_KEY").filter(|key| applies && !key.is_empty())
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get_one::<String>(name).map(String::as_str)
+    }
+
+    fn given(&self, wanted: impl Fn(&Spec) -> bool) -> Result<Map<String, Value>, Error> {
+        let mut given = Map::new();
+        for spec in OPTIONS.iter().filter(|spec| wanted(spec)) {
+            let Some(text) = self.text(spec.name) else { continue };
+            let value = match spec.kind {
+                Kind::Headers => headers(self.0.get_many(spec.name).into_iter().flatten())?,
+                // Text that is no number stays text, for the core to refuse by name.
+                Kind::Duration => text
+                    .parse::<f64>()
+                    .ok()
+                    .filter(|n| n.is_finite())
+                    .map_or(text.into(), Value::from),
+                Kind::Count => text.parse::<u64>().map_or(text.into(), Value::from),
+                Kind::Bool => text.parse::<bool>().map_or(text.into(), Value::from),
+                _ => text.into(),
+            };
+            given.insert(Dialect::Flag.spell(spec.name), value);
+        }
+        Ok(given)
+    }
+}
+
+/// The environment variable holds one header a line.
+fn headers<'a>(values: impl Iterator<Item = &'a String>) -> Result<Value, Error> {
+    let lines = values.flat_map(|value| value.lines()).filter(|line| !line.trim().is_empty());
+    let pairs = lines.map(|line| line.split_once(':')).collect::<Option<Value>>();
+    pairs.ok_or_else(|| Error::input("--headers must be written as \"Name: value\""))
+}
+
+fn read(given: Map<String, Value>, scope: Scope) -> Result<Options, Error> {
+    Options::from_json(&Value::Object(given).to_string(), scope, Dialect::Flag)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}

@@ -1,0 +1,78 @@
+//! The blocking Rust API. It needs no runtime, and cannot be used inside one.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::client::{Driver, Pause};
+use crate::process::Process;
+use crate::request::Operation;
+use crate::service::Service;
+use crate::transport::Lane;
+use crate::{Body, Error, Json, Lookup, Options, Response};
+
+/// As [`crate::Client`], with calls that block. One client serves many threads.
+#[derive(Clone)]
+pub struct Client(Arc<Service>);
+
+impl Client {
+    pub fn new(endpoint: &str, options: Options) -> Result<Self, Error> {
+        Service::new(endpoint, options, Lane::Blocking, None).map(Self)
+    }
+
+    /// Runs a GraphQL operation and returns its `data`. Pass `()` for no variables.
+    pub fn request(
+        &self,
+        query: &str,
+        variables: impl Into<Json>,
+        options: Options,
+    ) -> Result<Json, Error> {
+        Ok(self.execute(query, variables, options)?.data)
+    }
+
+    /// As [`request`](Self::request), with the reply's details.
+    pub fn execute(
+        &self,
+        query: &str,
+        variables: impl Into<Json>,
+        options: Options,
+    ) -> Result<Response, Error> {
+        self.drive(Operation::Graphql { query, variables: Some(variables.into()) }, options)
+    }
+
+    /// Makes a plain HTTP call. `path` is appended to the endpoint's.
+    pub fn http(
+        &self,
+        method: &str,
+        path: &str,
+        body: Body,
+        options: Options,
+    ) -> Result<Response, Error> {
+        self.drive(Operation::Http { method, path, query: None, body }, options)
+    }
+
+    fn drive(&self, operation: Operation, options: Options) -> Result<Response, Error> {
+        let mut driver = Driver::new(&self.0, operation, options)?;
+        loop {
+            match driver.next() {
+                Pause::Io(io) => {
+                    let Ok(()) = io.block(Duration::MAX, || Ok::<_, Infallible>(()));
+                }
+                Pause::Lookup(lookup) => {
+                    let runtime = Process::current().blocking();
+                    driver.looked_up(
+                        runtime.map_or(Lookup::Unknown, |runtime| runtime.block_on(lookup)),
+                    );
+                }
+                Pause::Done(result) => return *result,
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Client").field(&self.0.origin()).finish()
+    }
+}

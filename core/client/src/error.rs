@@ -1,0 +1,119 @@
+//! The one error record, which every front end shows in its own way.
+
+use std::fmt;
+use std::ops::Deref;
+
+use serde::Serialize;
+use steadycall_policy::{Outcome, Seconds};
+
+use crate::{Attempt, Json};
+
+/// What went wrong, apart from what to do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An option, endpoint or variable that cannot be used.
+    Input,
+    /// The connection could not be made, or broke.
+    Connection,
+    /// The server's certificate is not trusted, or it does not speak TLS.
+    Tls,
+    Timeout,
+    Throttled,
+    /// A status that is not 2xx, with no GraphQL errors.
+    Http,
+    /// The reply holds errors.
+    Graphql,
+    /// The reply is not GraphQL, or is past a limit.
+    BadReply,
+    Cancelled,
+    /// A fault in steadycall itself.
+    Internal,
+}
+
+/// What the caller should do. It picks the exception class and the command's exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    /// Mend the call. Nothing was sent.
+    Input,
+    /// The same call would fail again.
+    Refused,
+    /// Try later; that is safe.
+    Unavailable,
+    /// A write may have been applied, wholly or in part.
+    InDoubt,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ErrorRecord {
+    pub message: String,
+    pub kind: ErrorKind,
+    pub category: Category,
+    pub code: Option<String>,
+    pub sub_code: Option<String>,
+    pub params: Option<Json>,
+    pub request_id: Option<String>,
+    pub status: Option<u16>,
+    /// The service's errors, each an object.
+    pub errors: Vec<Json>,
+    pub data: Option<Json>,
+    /// What became of a write. A read has none.
+    pub outcome: Option<Outcome>,
+    pub attempts: Vec<Attempt>,
+    pub idempotency_key: Option<String>,
+    pub retry_after: Option<Seconds>,
+    /// False when making the same call anew could write twice.
+    pub safe_to_repeat: bool,
+}
+
+impl ErrorRecord {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            kind,
+            category: Category::Input,
+            code: None,
+            sub_code: None,
+            params: None,
+            request_id: None,
+            status: None,
+            errors: Vec::new(),
+            data: None,
+            outcome: None,
+            attempts: Vec::new(),
+            idempotency_key: None,
+            retry_after: None,
+            safe_to_repeat: true,
+        }
+    }
+}
+
+/// A failed call. It dereferences to its [`ErrorRecord`].
+#[derive(Clone, Debug, Serialize)]
+pub struct Error(pub(crate) Box<ErrorRecord>);
+
+impl Error {
+    /// Bad input, found before anything was sent.
+    pub fn input(message: impl Into<String>) -> Self {
+        Self(Box::new(ErrorRecord::new(ErrorKind::Input, message)))
+    }
+}
+
+impl Deref for Error {
+    type Target = ErrorRecord;
+
+    fn deref(&self) -> &ErrorRecord {
+        &self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,55 @@
+//! The options that are functions, for Rust callers. Bindings keep their host's own.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use crate::{Attempt, Json, Options};
+
+/// The answer to "does this write exist already?".
+#[derive(Clone, Debug)]
+pub enum Lookup {
+    /// The call succeeds with this result.
+    Found(Json),
+    Absent,
+    /// The look-up failed or could not tell. The write stays in doubt.
+    Unknown,
+}
+
+type Observer = dyn Fn(&Attempt) + Send + Sync;
+type Reconciler = dyn Fn() -> Pin<Box<dyn Future<Output = Lookup> + Send>> + Send + Sync;
+
+#[derive(Clone, Default)]
+pub(crate) struct Hooks {
+    pub on_attempt: Option<Arc<Observer>>,
+    pub reconcile: Option<Arc<Reconciler>>,
+}
+
+impl fmt::Debug for Hooks {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Hooks")
+    }
+}
+
+impl Options {
+    /// Is told of each attempt, failed or not, as it ends.
+    pub fn on_attempt(mut self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
+        self.hooks.on_attempt = Some(Arc::new(hook));
+        self
+    }
+
+    /// Looks for an unprotected write in doubt, before it is sent again. It may block, and so
+    /// suits [`blocking::Client`](crate::blocking::Client).
+    pub fn reconcile(self, look_up: impl Fn() -> Lookup + Send + Sync + 'static) -> Self {
+        self.reconcile_async(move || std::future::ready(look_up()))
+    }
+
+    /// As [`reconcile`](Self::reconcile), for an async look-up.
+    pub fn reconcile_async<F>(mut self, look_up: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Lookup> + Send + 'static,
+    {
+        self.hooks.reconcile = Some(Arc::new(move || Box::pin(look_up())));
+        self
+    }
+}

@@ -1,0 +1,69 @@
+//! A retrying, idempotent GraphQL client: no write is duplicated or silently lost.
+//!
+//! ```no_run
+//! use serde_json::json;
+//! use steadycall::{Client, Options};
+//!
+//! # async fn run(token: String) -> Result<(), steadycall::Error> {
+//! let client = Client::new("https://shop.prynt.pl/api/v1/graphql", Options::new().api_key(token))?;
+//! let data = client
+//!     .request(
+//!         "mutation($input: OrderInput!) { createOrder(input: $input) { id } }",
+//!         json!({ "input": { "reference": "1001", "product": "flyer", "quantity": 500 } }),
+//!         Options::new().idempotency_key("order-1001"),
+//!     )
+//!     .await?;
+//! println!("{data}");
+//! # Ok(())
+//! # }
+//! ```
+
+pub mod blocking;
+mod call;
+mod client;
+mod clock;
+mod endpoint;
+mod error;
+mod explain;
+mod hooks;
+mod io;
+mod json;
+mod options;
+mod process;
+mod queue;
+mod request;
+mod response;
+mod secrets;
+mod service;
+mod transport;
+mod verdict;
+
+pub use client::Client;
+pub use error::{Category, Error, ErrorKind, ErrorRecord};
+pub use hooks::Lookup;
+pub use json::Json;
+pub use options::{Headers, Idempotency, Options, Secret};
+pub use request::Body;
+pub use response::{Attempt, Response};
+pub use steadycall_policy::{Jitter, Outcome};
+
+/// What the command and the bindings are built on. It changes with them, without notice.
+#[doc(hidden)]
+pub mod host {
+    pub use crate::call::{Call, Step};
+    pub use crate::io::Io;
+    pub use crate::json::{
+        Builder, Building, Decode, Encoder, KeepText, MAX_DEPTH, Unencodable, scan,
+    };
+    pub use crate::options::{Dialect, Kind, OPTIONS, Scope, Spec};
+    pub use crate::queue::{Queue, Running};
+    pub use crate::request::Operation;
+    pub use crate::service::Service;
+    pub use crate::transport::Lane;
+
+    /// Gives a host one of our records, such as an error or an attempt, as its own plain value.
+    pub fn record<D: Decode>(decoder: &mut D, record: &impl serde::Serialize) -> Option<D::Value> {
+        // An error holds each of the reply's errors a level deeper than the reply did.
+        decoder.decode(&serde_json::to_string(record).ok()?, MAX_DEPTH + 2)
+    }
+}

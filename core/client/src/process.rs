@@ -1,0 +1,67 @@
+//! State that belongs to one process: runtimes, connection pools and trusted roots.
+//!
+//! A forked child must not touch its parent's sockets, threads or locks. So all of it hangs off
+//! one pointer that is tied to the process id; a child leaks the old state and makes its own.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rustls::RootCertStore;
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use crate::transport::{Route, RouteSpec};
+
+#[derive(Default)]
+pub(crate) struct Process {
+    pub id: u32,
+    pub routes: Mutex<HashMap<RouteSpec, Arc<Route>>>,
+    pub system_roots: OnceLock<Arc<RootCertStore>>,
+    blocking: OnceLock<Runtime>,
+    background: Mutex<Option<Handle>>,
+}
+
+impl Process {
+    pub fn current() -> &'static Self {
+        static CURRENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
+        let id = std::process::id();
+        loop {
+            let seen = CURRENT.load(Ordering::Acquire);
+            // SAFETY: the pointer is null or comes from a box that is never freed.
+            if let Some(process) = unsafe { seen.as_ref() }.filter(|process| process.id == id) {
+                return process;
+            }
+            let fresh = Box::into_raw(Box::new(Self { id, ..Self::default() }));
+            // The loser of a race leaks a few empty fields, once.
+            let _ = CURRENT.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
+        }
+    }
+
+    /// Runs on the threads of blocked callers, which saves two hand-offs for each call.
+    pub fn blocking(&self) -> io::Result<&Runtime> {
+        if let Some(runtime) = self.blocking.get() {
+            return Ok(runtime);
+        }
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        Ok(self.blocking.get_or_init(|| runtime))
+    }
+
+    /// One thread for all of the host's event loops. It never enters the host, and is never joined.
+    pub fn background(&self) -> io::Result<Handle> {
+        let mut background = lock(&self.background);
+        if let Some(handle) = &*background {
+            return Ok(handle.clone());
+        }
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let forever = move || runtime.block_on(std::future::pending::<()>());
+        std::thread::Builder::new().name("steadycall".into()).spawn(forever)?;
+        Ok(background.insert(handle).clone())
+    }
+}
+
+/// No lock here guards a change of several steps, so a poisoned one is still sound.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

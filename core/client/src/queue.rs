@@ -1,0 +1,75 @@
+//! Runs I/O for a host's event loop, and wakes the loop once for however many calls are ready.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::task::AbortHandle;
+
+use crate::io::Io;
+use crate::process::{Process, lock};
+use crate::transport::Lane;
+
+#[derive(Clone)]
+pub struct Queue(Arc<Shared>);
+
+struct Shared {
+    ready: Mutex<Vec<u32>>,
+    wake: Box<dyn Fn() + Send + Sync>,
+}
+
+/// I/O under way. Dropping it stops the I/O.
+pub struct Running(Option<(u32, AbortHandle)>);
+
+impl Queue {
+    /// `wake` is called on the background thread, and must not enter the host.
+    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Shared { ready: Mutex::default(), wake: Box::new(wake) }))
+    }
+
+    /// `ticket` appears in [`take_ready`](Self::take_ready) when the I/O has ended.
+    pub fn submit(&self, io: Io, ticket: u32) -> Running {
+        let process = Process::current();
+        let shared = self.0.clone();
+        match process.background() {
+            Ok(runtime) => {
+                let task = runtime.spawn(async move {
+                    io.run(Lane::Background).await;
+                    shared.finish(ticket);
+                });
+                Running(Some((process.id, task.abort_handle())))
+            }
+            Err(why) => {
+                io.fail(&format!("could not start the background thread: {why}"));
+                shared.finish(ticket);
+                Running(None)
+            }
+        }
+    }
+
+    pub fn take_ready(&self) -> Vec<u32> {
+        std::mem::take(&mut lock(&self.0.ready))
+    }
+}
+
+impl Shared {
+    fn finish(&self, ticket: u32) {
+        let mut ready = lock(&self.ready);
+        ready.push(ticket);
+        let is_first = ready.len() == 1;
+        drop(ready);
+        if is_first {
+            (self.wake)();
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // In a forked child, the task and its runtime's locks are the parent's.
+        if let Some((process, task)) = &self.0
+            && !task.is_finished()
+            && *process == std::process::id()
+        {
+            task.abort();
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! Builds a request once, so that every attempt sends the same bytes under the same key.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Method;
+use http::header::{self, HeaderMap, HeaderValue};
+use serde_json::Value;
+use steadycall_policy::{
+    Backoff, Jitter, Limits, Protection, Safety, Seconds, document_writes, method_writes,
+};
+use url::Url;
+
+use crate::options::Scope;
+use crate::service::{Service, add_headers, header_value};
+use crate::{Error, Idempotency, Json, Options};
+
+const ACCEPT_GRAPHQL: &str = "application/graphql-response+json, application/json;q=0.9";
+/// For a service that honours keys but has not said for how long.
+const ASSUMED_KEY_LIFETIME: Seconds = 3600.0;
+
+/// What a plain HTTP call carries.
+#[derive(Clone, Default)]
+pub enum Body {
+    #[default]
+    Empty,
+    /// Sent as `application/json`, unless a header says otherwise.
+    Json(Json),
+    Bytes(Vec<u8>),
+}
+
+/// What to send, as the caller gave it.
+pub enum Operation<'a> {
+    Graphql {
+        query: &'a str,
+        variables: Option<Json>,
+    },
+    /// `query` is an object whose values are strings, numbers, booleans or lists of them.
+    Http {
+        method: &'a str,
+        path: &'a str,
+        query: Option<Json>,
+        body: Body,
+    },
+}
+
+pub(crate) struct Request {
+    pub service: Arc<Service>,
+    pub is_graphql: bool,
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub key: Option<String>,
+    pub safety: Safety,
+    pub limits: Limits,
+    pub max_response_bytes: u64,
+}
+
+impl Request {
+    pub fn new(
+        service: &Arc<Service>,
+        operation: Operation,
+        options: &Options,
+        can_reconcile: bool,
+    ) -> Result<Self, Error> {
+        options.check_scope(Scope::Call)?;
+        let mut request = Self {
+            service: service.clone(),
+            is_graphql: matches!(operation, Operation::Graphql { .. }),
+            method: Method::POST,
+            url: service.endpoint.url.clone(),
+            headers: service.headers.clone(),
+            body: Bytes::new(),
+            key: None,
+            safety: Safety::Read,
+            limits: service.limits(options)?,
+            max_response_bytes: options
+                .max_response_bytes
+                .or(service.options.max_response_bytes)
+                .unwrap_or_default(),
+        };
+        add_headers(&mut request.headers, options.headers.as_ref())?;
+        let writes = match operation {
+            Operation::Graphql { query, variables } => {
+                request.fill_graphql(query, variables, options.operation_name.as_deref())?
+            }
+            Operation::Http { method, path, query, body } => {
+                request.fill_http(method, path, query, body)?
+            }
+        };
+        if options.headers.is_some() || !request.is_graphql {
+            service.check_privacy(&request.url, &request.headers)?;
+        }
+        request.protect(writes, options, can_reconcile)?;
+        Ok(request)
+    }
+
+    /// Returns whether it is a write.
+    fn fill_graphql(
+        &mut self,
+        query: &str,
+        variables: Option<Json>,
+        name: Option<&str>,
+    ) -> Result<bool, Error> {
+        if query.trim().is_empty() {
+            return Err(Error::input("query is empty"));
+        }
+        let variables = variables.as_ref().map_or("null", Json::as_str);
+        let mut body = Vec::with_capacity(query.len() + variables.len() + 64);
+        let mut text_member = |opening: &str, text: &str| {
+            body.extend(opening.as_bytes());
+            serde_json::to_writer(&mut body, text).expect("writing to memory cannot fail");
+        };
+        text_member("{\"query\":", query);
+        if let Some(name) = name {
+            text_member(",\"operationName\":", name);
+        }
+        if variables.starts_with('{') {
+            body.extend(b",\"variables\":");
+            body.extend(variables.as_bytes());
+        } else if variables != "null" {
+            return Err(Error::input("variables must be a map of names to values"));
+        }
+        body.push(b'}');
+        self.body = body.into();
+        self.default_header(header::CONTENT_TYPE, "application/json");
+        self.default_header(header::ACCEPT, ACCEPT_GRAPHQL);
+        Ok(document_writes(query, name))
+    }
+
+    /// Returns whether it is a write.
+    fn fill_http(
+        &mut self,
+        method: &str,
+        path: &str,
+        query: Option<Json>,
+        body: Body,
+    ) -> Result<bool, Error> {
+        let parsed =
+            method.to_ascii_uppercase().parse().ok().filter(|method| method != Method::CONNECT);
+        self.method =
+            parsed.ok_or_else(|| Error::input(format!("method {method:?} cannot be used")))?;
+        self.url = self.service.endpoint.resolve(path)?;
+        if let Some(query) = query {
+            append_query(&mut self.url, &query)?;
+        }
+        self.url
+            .as_str()
+            .parse::<http::Uri>()
+            .map_err(|why| Error::input(format!("path cannot be used: {why}")))?;
+        match body {
+            Body::Empty => {}
+            Body::Bytes(bytes) => self.body = bytes.into(),
+            Body::Json(json) => {
+                self.body = Bytes::copy_from_slice(json.as_str().as_bytes());
+                self.default_header(header::CONTENT_TYPE, "application/json");
+            }
+        }
+        // Some servers answer 411 to a POST without a length.
+        if self.body.is_empty() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH)
+        {
+            self.default_header(header::CONTENT_LENGTH, "0");
+        }
+        Ok(method_writes(&self.method))
+    }
+
+    fn default_header(&mut self, name: header::HeaderName, value: &'static str) {
+        self.headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+
+    /// Settles the key, and what a repeat of this request could do.
+    fn protect(
+        &mut self,
+        writes: bool,
+        options: &Options,
+        can_reconcile: bool,
+    ) -> Result<(), Error> {
+        let Service { options: client, profile, key_header, .. } = &*self.service;
+        let in_header = self
+            .headers
+            .get(key_header)
+            .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+        let named = || client.dialect.spell("idempotency_key");
+        self.key = match (options.idempotency_key.clone(), in_header) {
+            (Some(key), Some(other)) if key != other => {
+                return Err(Error::input(format!(
+                    "{} and the {key_header} header differ",
+                    named()
+                )));
+            }
+            (key, in_header) => key.or(in_header),
+        };
+        let honoured = match options.idempotency.or(client.idempotency) {
+            Some(Idempotency::Header) => true,
+            Some(Idempotency::None) => false,
+            _ => profile.writes.honours_key,
+        };
+        if writes {
+            let lifetime =
+                options.key_lifetime.or(client.key_lifetime).map(|life| life.as_secs_f64());
+            let protection = honoured.then(|| Protection {
+                key_lifetime: lifetime
+                    .or(profile.writes.key_lifetime)
+                    .unwrap_or(ASSUMED_KEY_LIFETIME),
+                callers_key: self.key.is_some(),
+            });
+            self.safety = Safety::Write { protection, can_reconcile };
+            if honoured && self.key.is_none() {
+                self.key = Some(random_key()?);
+            }
+        }
+        if let Some(key) = &self.key {
+            // Servers trim a header, which would make two keys one.
+            if key.is_empty() || key.trim() != key {
+                return Err(Error::input(format!(
+                    "{} is empty, or begins or ends with a space",
+                    named()
+                )));
+            }
+            self.headers.insert(key_header, header_value(&named(), key, false)?);
+        }
+        Ok(())
+    }
+}
+
+impl Service {
+    pub(crate) fn limits(&self, call: &Options) -> Result<Limits, Error> {
+        let client = &self.options;
+        let seconds =
+            |call: Option<Duration>, client| call.or(client).unwrap_or_default().as_secs_f64();
+        let limits = Limits {
+            max_attempts: call.max_attempts.or(client.max_attempts).unwrap_or_default(),
+            timeout: seconds(call.timeout, client.timeout),
+            deadline: seconds(call.deadline, client.deadline),
+            settle: seconds(call.settle, client.settle),
+            backoff: Backoff {
+                base_delay: seconds(call.base_delay, client.base_delay),
+                max_delay: seconds(call.max_delay, client.max_delay),
+                jitter: call.jitter.or(client.jitter).unwrap_or(Jitter::Up),
+            },
+        };
+        let zeros = [
+            ("max_attempts", limits.max_attempts == 0),
+            ("timeout", limits.timeout == 0.0),
+            ("deadline", limits.deadline == 0.0),
+            (
+                "max_response_bytes",
+                call.max_response_bytes.or(client.max_response_bytes) == Some(0),
+            ),
+        ];
+        match zeros.iter().find(|(_, is_zero)| *is_zero) {
+            Some((name, _)) => {
+                Err(Error::input(format!("{} must be above zero", client.dialect.spell(name))))
+            }
+            None => Ok(limits),
+        }
+    }
+}
+
+fn append_query(url: &mut Url, query: &Json) -> Result<(), Error> {
+    let members = match query.parse() {
+        Ok(Value::Object(members)) => members,
+        Ok(Value::Null) => return Ok(()),
+        _ => return Err(Error::input("query must be a map of names to values")),
+    };
+    for (name, value) in &members {
+        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            let text = match item {
+                Value::Null => continue,
+                Value::String(text) => text.clone(),
+                Value::Bool(_) | Value::Number(_) => item.to_string(),
+                _ => {
+                    return Err(Error::input(format!(
+                        "query.{name} must be a string, number, boolean or a list of them"
+                    )));
+                }
+            };
+            url.query_pairs_mut().append_pair(name, &text);
+        }
+    }
+    Ok(())
+}
+
+/// Straight from the operating system: a generator's state would be copied by `fork`, and
+/// siblings with equal keys would swallow each other's orders.
+fn random_key() -> Result<String, Error> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|why| Error::input(format!("the system gave no randomness for a key: {why}")))?;
+    Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string())
+}

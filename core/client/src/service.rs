@@ -1,0 +1,169 @@
+//! A client's settings, checked once: where calls go, in which dialect, with which headers.
+
+use std::sync::Arc;
+
+use base64::prelude::*;
+use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use steadycall_policy::Profile;
+use url::Url;
+
+use crate::endpoint::{Endpoint, is_loopback};
+use crate::options::{Headers, Scope};
+use crate::secrets::{Secrets, is_credential};
+use crate::transport::{Lane, Route, RouteSpec};
+use crate::{Error, Options};
+
+const USER_AGENT: &str = concat!("steadycall/", env!("CARGO_PKG_VERSION"));
+
+/// What a binding's client object holds. It starts nothing until the first call.
+pub struct Service {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) profile: Arc<Profile>,
+    /// With the defaults filled in.
+    pub(crate) options: Options,
+    pub(crate) headers: HeaderMap,
+    pub(crate) key_header: HeaderName,
+    pub(crate) route: Arc<Route>,
+}
+
+impl Service {
+    /// `host_ca_file` is the host's own setting for extra authorities, such as `curl.cainfo`.
+    pub fn new(
+        endpoint: &str,
+        options: Options,
+        lane: Lane,
+        host_ca_file: Option<&str>,
+    ) -> Result<Arc<Self>, Error> {
+        options.check_scope(Scope::Client)?;
+        let options = options.with_defaults();
+        let endpoint = Endpoint::parse(endpoint)?;
+        let profile = profile(&endpoint, &options)?;
+        let headers = headers(&endpoint, &profile, &options)?;
+        let key_header = header_name(&profile.writes.key_header)?;
+        if headers.contains_key(&key_header) {
+            return Err(Error::input(format!(
+                "{key_header} among the client's headers would give every write the same key; pass {} to each call",
+                options.dialect.spell("idempotency_key")
+            )));
+        }
+        let route = Route::open(RouteSpec::new(&endpoint, &options, host_ca_file)?, lane)?;
+        let service = Self { endpoint, profile, options, headers, key_header, route };
+        service.limits(&Options::new())?;
+        service.check_privacy(&service.endpoint.url, &service.headers)?;
+        Ok(Arc::new(service))
+    }
+
+    /// Prynt's recipes take both settings from the environment, or neither: a token alone could
+    /// otherwise be sent to some other service.
+    pub fn prynt_environment(
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<(String, String), Error> {
+        let read = |name| {
+            variable(name).filter(|value| !value.is_empty()).ok_or_else(|| {
+                Error::input(format!(
+                    "{name} is not set; Prynt's recipe needs both PRYNT_ENDPOINT and PRYNT_API_KEY"
+                ))
+            })
+        };
+        Ok((read("PRYNT_ENDPOINT")?, read("PRYNT_API_KEY")?))
+    }
+
+    /// Scheme, host and port: all of the endpoint that is sure to hold no secret.
+    pub fn origin(&self) -> &str {
+        &self.endpoint.origin
+    }
+
+    pub(crate) fn check_privacy(&self, url: &Url, headers: &HeaderMap) -> Result<(), Error> {
+        let private = url.scheme() == "https" || (is_loopback(url) && self.route.stays_local());
+        if private
+            || self.options.allow_insecure_http == Some(true)
+            || Secrets::of(url, headers).is_empty()
+        {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "credentials would travel unencrypted to {}; use https, or set {}",
+            self.endpoint.origin,
+            self.options.dialect.spell("allow_insecure_http")
+        )))
+    }
+}
+
+fn profile(endpoint: &Endpoint, options: &Options) -> Result<Arc<Profile>, Error> {
+    let Some(name) = &options.profile else {
+        return Ok(Profile::for_host(endpoint.url.host_str().unwrap_or_default()));
+    };
+    Profile::named(name).ok_or_else(|| {
+        let known = Profile::names().collect::<Vec<_>>().join(", ");
+        Error::input(format!("unknown profile {name:?}; the profiles are {known}"))
+    })
+}
+
+fn headers(endpoint: &Endpoint, profile: &Profile, options: &Options) -> Result<HeaderMap, Error> {
+    let mut headers = HeaderMap::new();
+    headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+    if let Some((user, password)) = &endpoint.login {
+        let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
+        headers.insert(header::AUTHORIZATION, header_value("endpoint", &basic, true)?);
+    }
+    add_headers(&mut headers, options.headers.as_ref())?;
+
+    let token_header = header_name(&profile.token.header)?;
+    let refuse =
+        |why: &str| Err(Error::input(format!("{} {why}", options.dialect.spell("api_key"))));
+    // A token read from a file ends in a line break.
+    match options.api_key.as_ref().map(|key| key.0.trim()) {
+        Some("") => return refuse("is empty"),
+        Some(_) if headers.contains_key(&token_header) => {
+            return refuse(&format!(
+                "and another setting both fill the {token_header} header; give one"
+            ));
+        }
+        Some(token) => {
+            let value = format!("{}{token}", profile.token.prefix);
+            headers.insert(
+                token_header,
+                header_value(&options.dialect.spell("api_key"), &value, true)?,
+            );
+        }
+        None if profile.token.required && !headers.contains_key(&token_header) => {
+            return refuse(&format!("is missing; the {} profile needs a token", profile.name));
+        }
+        None => {}
+    }
+    Ok(headers)
+}
+
+pub(crate) fn add_headers(headers: &mut HeaderMap, given: Option<&Headers>) -> Result<(), Error> {
+    for (name, value) in given.iter().flat_map(|given| &given.0) {
+        let name = header_name(name)?;
+        if name == header::CONTENT_LENGTH || name == header::TRANSFER_ENCODING {
+            return Err(Error::input(format!(
+                "the {name} header is set from the body, and cannot be given"
+            )));
+        }
+        let value = header_value(
+            &format!("header {name}"),
+            value.0.trim_matches([' ', '\t']),
+            is_credential(name.as_str()),
+        )?;
+        headers.insert(name, value);
+    }
+    Ok(())
+}
+
+fn header_name(name: &str) -> Result<HeaderName, Error> {
+    // What follows a colon is likely a value that was put in the wrong place.
+    let shown = name.split(':').next().unwrap_or_default();
+    name.parse()
+        .map_err(|_| Error::input(format!("the header name beginning {shown:?} is not valid")))
+}
+
+/// `what` names the setting in an error; the text itself is never shown.
+pub(crate) fn header_value(what: &str, text: &str, sensitive: bool) -> Result<HeaderValue, Error> {
+    let mut value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| {
+        Error::input(format!("{what} holds a line break or another control character"))
+    })?;
+    value.set_sensitive(sensitive);
+    Ok(value)
+}

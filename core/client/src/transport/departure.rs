@@ -1,0 +1,67 @@
+//! Knows for certain whether a write left.
+//!
+//! An error's type cannot tell: a timeout may strike while connecting or while waiting. But a
+//! connection must ask the body for its length before it writes a byte. Either that asking or our
+//! giving up comes first, and one atomic decides which.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http_body::{Body, Frame, SizeHint};
+
+const WAITING: u8 = 0;
+const LEFT: u8 = 1;
+const HELD_BACK: u8 = 2;
+
+#[derive(Clone, Default)]
+pub(crate) struct Departure(Arc<AtomicU8>);
+
+impl Departure {
+    /// Returns whether the request has left. If it has not, it now never will.
+    pub fn hold_back(&self) -> bool {
+        self.settle(HELD_BACK) == LEFT
+    }
+
+    pub(super) fn watch(&self, body: Bytes) -> reqwest::Body {
+        reqwest::Body::wrap(Watched { body, departure: self.clone() })
+    }
+
+    fn settle(&self, state: u8) -> u8 {
+        self.0
+            .compare_exchange(WAITING, state, Ordering::AcqRel, Ordering::Acquire)
+            .map_or_else(|earlier| earlier, |_| state)
+    }
+}
+
+struct Watched {
+    body: Bytes,
+    departure: Departure,
+}
+
+impl Body for Watched {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        if self.departure.settle(LEFT) == HELD_BACK {
+            return Poll::Ready(Some(Err(io::ErrorKind::Interrupted.into())));
+        }
+        let body = std::mem::take(&mut self.body);
+        Poll::Ready((!body.is_empty()).then(|| Ok(Frame::data(body))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.departure.settle(LEFT) == LEFT && self.body.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.body.len() as u64)
+    }
+}

@@ -1,0 +1,171 @@
+//! Reads one exchange: the host's value for a success, else the policy's failure and its record.
+
+use serde_json::json;
+use steadycall_policy::{Class, Envelope, Failure, Problem, Reply, StatedWait};
+
+use crate::json::{self, Decode, MAX_DEPTH};
+use crate::request::Request;
+use crate::secrets::Secrets;
+use crate::transport::{Exchange, Fault, Head};
+use crate::{ErrorKind, ErrorRecord, Json, clock};
+
+/// How much of a server's text goes into a message, or into a log's code or request id.
+const LONGEST_MESSAGE: usize = 500;
+const LONGEST_LABEL: usize = 128;
+
+pub(crate) struct Success<V> {
+    pub data: V,
+    pub extensions: Option<Json>,
+}
+
+pub(crate) struct Setback {
+    pub failure: Failure,
+    /// Its message is the cause in our own words, fit for a log.
+    pub record: ErrorRecord,
+    /// The server's words, which may quote variables.
+    pub server_text: Option<String>,
+}
+
+pub(crate) fn verdict<D: Decode>(
+    request: &Request,
+    exchange: &Exchange,
+    left: bool,
+    decoder: &mut D,
+) -> Result<Success<D::Value>, Box<Setback>> {
+    let (head, body) = match (&exchange.head, &exchange.body) {
+        (Some(head), Ok(body)) => (head, json::clean(body)),
+        (head, Err(fault)) => return Err(faulted(request, head.as_ref(), fault, left)),
+        (None, Ok(_)) => unreachable!("a body follows a head"),
+    };
+    if head.status.is_success() {
+        let success = match request.is_graphql {
+            true => graphql_success(&body, decoder),
+            false => http_success(&body, decoder),
+        };
+        if let Some(success) = success {
+            return Ok(success);
+        }
+    }
+    if is_too_deep(&body) {
+        let fault = Fault::new(
+            ErrorKind::BadReply,
+            format!("the reply is more than {MAX_DEPTH} levels deep"),
+        );
+        return Err(faulted(request, Some(head), &fault, left));
+    }
+    Err(refused(request, head, &body))
+}
+
+fn graphql_success<D: Decode>(body: &str, decoder: &mut D) -> Option<Success<D::Value>> {
+    let mut judge = |envelope: &str, apart: Option<&str>| {
+        let envelope = Envelope::parse(envelope);
+        let data = envelope.success()?;
+        let extensions = envelope.extensions.map(Json::from);
+        if extensions.as_ref().is_some_and(|json| json::scan(json.as_str(), MAX_DEPTH - 1).too_deep)
+        {
+            return None;
+        }
+        Some(Success {
+            data: decoder.decode(apart.unwrap_or(data.get()), MAX_DEPTH - 1)?,
+            extensions,
+        })
+    };
+    json::split_data(body)
+        .and_then(|(data, shell)| judge(&shell, Some(data)))
+        .or_else(|| judge(body, None))
+}
+
+fn http_success<D: Decode>(body: &str, decoder: &mut D) -> Option<Success<D::Value>> {
+    let data = match decoder.decode(body, MAX_DEPTH) {
+        None if !is_too_deep(body) => decoder.decode("null", 0),
+        decoded => decoded,
+    };
+    Some(Success { data: data?, extensions: None })
+}
+
+fn is_too_deep(body: &str) -> bool {
+    body.trim_start().starts_with(['{', '[']) && json::scan(body, MAX_DEPTH).too_deep
+}
+
+fn faulted(request: &Request, head: Option<&Head>, fault: &Fault, left: bool) -> Box<Setback> {
+    let class = if fault.is_transient() { Class::Transient } else { Class::Final };
+    let mut failure = Failure::unanswered(class, head.is_some() || (left && !fault.unprocessed));
+    let mut record = ErrorRecord::new(fault.kind, &fault.cause);
+    if let Some(head) = head {
+        failure.wait = StatedWait::read(&head.headers, head.status == 429, clock::unix_now());
+        record.status = Some(head.status.as_u16());
+        record.request_id = request_id(request, head);
+    }
+    Box::new(Setback { failure, record, server_text: None })
+}
+
+fn refused(request: &Request, head: &Head, body: &str) -> Box<Setback> {
+    let Head { status, headers } = head;
+    let envelope = &Envelope::parse(body);
+    let problems = &envelope.problems();
+    let reply = Reply { status: *status, headers, envelope, problems, unix_now: clock::unix_now() };
+    let failure = Failure::of(&reply, &request.service.profile);
+
+    let login = request.service.endpoint.login.as_ref();
+    let secrets =
+        Secrets::of(&request.url, &request.headers).with(login.map(|(_, password)| &**password));
+    let label = |text: &Option<String>| {
+        text.as_ref().map(|text| one_line(&secrets.mask(text), LONGEST_LABEL))
+    };
+    let first = problems.first();
+    let kind = match failure.class {
+        Class::Throttled => ErrorKind::Throttled,
+        _ if request.is_graphql && envelope.has_errors() => ErrorKind::Graphql,
+        _ if status.is_success() => ErrorKind::BadReply,
+        _ => ErrorKind::Http,
+    };
+    let mut record = ErrorRecord {
+        code: first.and_then(|problem| label(&problem.code)),
+        sub_code: first.and_then(|problem| label(&problem.sub_code)),
+        params: first.and_then(|problem| problem.params).map(|params| secrets.mask_json(params)),
+        request_id: request_id(request, head),
+        status: Some(status.as_u16()),
+        errors: problems.iter().map(|problem| as_object(problem, &secrets)).collect(),
+        data: envelope.data().map(Json::from),
+        ..ErrorRecord::new(kind, "")
+    };
+    let codes: Vec<_> =
+        [record.code.as_deref(), record.sub_code.as_deref()].into_iter().flatten().collect();
+    record.message = match kind {
+        _ if !codes.is_empty() => format!("{} (HTTP {})", codes.join("/"), status.as_u16()),
+        ErrorKind::BadReply => {
+            format!("the reply is not a GraphQL result (HTTP {})", status.as_u16())
+        }
+        ErrorKind::Graphql => format!("GraphQL error (HTTP {})", status.as_u16()),
+        _ => format!("HTTP {}", status.as_u16()),
+    };
+    let server_text = match headers.get("location").filter(|_| status.is_redirection()) {
+        Some(to) => Some(format!(
+            "redirects are not followed; the new address is {}",
+            String::from_utf8_lossy(to.as_bytes())
+        )),
+        None => first.and_then(|problem| problem.message.clone()),
+    };
+    let server_text = server_text.map(|text| one_line(&secrets.mask(&text), LONGEST_MESSAGE));
+    Box::new(Setback { failure, record, server_text })
+}
+
+fn as_object(problem: &Problem, secrets: &Secrets) -> Json {
+    match problem.raw.get() {
+        object if object.starts_with('{') => secrets.mask_json(problem.raw),
+        other => {
+            json!({ "message": secrets.mask(problem.message.as_deref().unwrap_or(other)) }).into()
+        }
+    }
+}
+
+pub(crate) fn request_id(request: &Request, head: &Head) -> Option<String> {
+    let names = &request.service.profile.replies.request_id_headers;
+    let value = names.iter().find_map(|name| head.headers.get(name))?;
+    Some(one_line(&String::from_utf8_lossy(value.as_bytes()), LONGEST_LABEL))
+}
+
+/// A server's text must not forge log lines or drive a terminal.
+fn one_line(text: &str, longest: usize) -> String {
+    text.chars().take(longest).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

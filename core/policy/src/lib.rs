@@ -1,0 +1,29 @@
+//! Every decision that steadycall makes, as plain functions of plain data.
+//!
+//! Nothing here reads a clock, a socket or the system's randomness: time and the random source
+//! are arguments. So the same code runs against real servers and, in tests, in virtual time.
+
+#![forbid(unsafe_code)]
+
+mod backoff;
+mod envelope;
+mod failure;
+mod machine;
+mod operation;
+mod profile;
+mod rate;
+mod stated_wait;
+
+pub use backoff::{Backoff, Jitter};
+pub use envelope::{Envelope, Problem};
+pub use failure::{Class, Effect, Failure, Reply};
+pub use machine::{Action, Limits, Machine, Outcome, Protection, Safety, Stop};
+pub use operation::{document_writes, method_writes};
+pub use profile::Profile;
+pub use rate::Rate;
+pub use stated_wait::StatedWait;
+
+/// A duration, or an instant on whichever clock the driver uses.
+///
+/// A float, because no number that a server sends can then overflow or panic.
+pub type Seconds = f64;

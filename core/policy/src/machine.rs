@@ -1,0 +1,274 @@
+//! One call's life, as a state machine.
+//!
+//! The driver asks [`Machine::next`] what to do, does it, and reports what happened. A success
+//! simply ends the call, so the machine hears only of failures.
+
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
+use crate::{Backoff, Class, Effect, Failure, Seconds, StatedWait};
+
+/// The share of a key's lifetime that we rely on; the rest covers transit and clock drift.
+const TRUSTED_KEY_LIFE: f64 = 0.95;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub max_attempts: u32,
+    /// For each attempt.
+    pub timeout: Seconds,
+    /// For the whole call.
+    pub deadline: Seconds,
+    /// How long a write in doubt may still be running.
+    pub settle: Seconds,
+    pub backoff: Backoff,
+}
+
+/// What repeating the request could do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Safety {
+    Read,
+    Write { protection: Option<Protection>, can_reconcile: bool },
+}
+
+/// The service will recognise this write's repeat.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Protection {
+    pub key_lifetime: Seconds,
+    /// A key that we invented would differ if the caller made the call anew.
+    pub callers_key: bool,
+}
+
+/// What became of a failed write. Ordered: a call's outcome is the greatest of its attempts'.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    NotApplied,
+    Unknown,
+    Partial,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    /// Send now; report a failure with [`Machine::failed`].
+    Send {
+        timeout: Seconds,
+    },
+    /// Ask again at this instant.
+    WaitUntil(Seconds),
+    /// Run the caller's look-up; unless it finds the write, report with [`Machine::looked_up`].
+    Reconcile,
+    Finish(Stop),
+}
+
+/// Why a call gave up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The failure is of a kind that is not tried again.
+    Final,
+    /// The service gave a stored failure, and would give it again.
+    Replayed,
+    OutOfAttempts,
+    OutOfTime,
+    /// Sending again could write twice.
+    Unprotected,
+    /// The look-up answered neither "found" nor "absent".
+    Undecided,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
+    Send { at: Seconds },
+    Reconcile { at: Seconds },
+    LookingUp { asked_at: Seconds },
+    Finished(Stop),
+}
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    limits: Limits,
+    safety: Safety,
+    deadline: Seconds,
+    phase: Phase,
+    attempts: u32,
+    outcome: Outcome,
+    /// When the first attempt left, which starts the key's life.
+    first_sent: Option<Seconds>,
+    /// When the last doubtful attempt ended, until a look-up clears it.
+    doubt_since: Option<Seconds>,
+    last_partial: Option<u64>,
+    /// The earliest time for another attempt, and the wait that gave it.
+    resume_at: Seconds,
+    retry_after: Option<Seconds>,
+}
+
+impl Machine {
+    pub fn new(limits: Limits, safety: Safety, now: Seconds) -> Self {
+        Self {
+            limits,
+            safety,
+            deadline: now + limits.deadline,
+            phase: Phase::Send { at: now },
+            attempts: 0,
+            outcome: Outcome::NotApplied,
+            first_sent: None,
+            doubt_since: None,
+            last_partial: None,
+            resume_at: now,
+            retry_after: None,
+        }
+    }
+
+    pub fn next(&mut self, now: Seconds) -> Action {
+        match self.phase {
+            Phase::Finished(stop) => Action::Finish(stop),
+            Phase::LookingUp { .. } => Action::Reconcile,
+            Phase::Send { at } | Phase::Reconcile { at } if at.max(now) >= self.deadline => {
+                self.finish(Stop::OutOfTime)
+            }
+            Phase::Send { at } | Phase::Reconcile { at } if at > now => Action::WaitUntil(at),
+            Phase::Reconcile { .. } => {
+                self.phase = Phase::LookingUp { asked_at: now };
+                Action::Reconcile
+            }
+            // The driver woke late, and the key died meanwhile.
+            Phase::Send { .. } if self.could_write_twice(now) => {
+                self.phase = self.reconcile_at(now);
+                self.next(now)
+            }
+            Phase::Send { .. } => {
+                self.attempts += 1;
+                self.first_sent.get_or_insert(now);
+                Action::Send { timeout: self.limits.timeout.min(self.deadline - now) }
+            }
+        }
+    }
+
+    /// Takes in the failure of the attempt that just ended.
+    pub fn failed(&mut self, failure: &Failure, now: Seconds, rng: &mut impl Rng) {
+        let repeated = self.record(failure.effect, now);
+        let backoff = self.limits.backoff.wait(self.attempts, rng);
+        let wait = match failure.wait {
+            Some(StatedWait::Exactly(stated)) => stated,
+            Some(StatedWait::AtLeast(floor)) => backoff.max(floor),
+            None => backoff,
+        };
+        let stated = failure.wait.map(StatedWait::seconds);
+        self.resume_at = now + wait;
+        self.retry_after = stated;
+        self.phase = if failure.class == Class::Final {
+            Phase::Finished(Stop::Final)
+        } else if failure.class != Class::InProgress
+            && self.is_write()
+            && (failure.replayed || repeated)
+        {
+            Phase::Finished(Stop::Replayed)
+        } else if !self.could_write_twice(self.resume_at) {
+            self.retry_after = Some(wait);
+            self.send_again()
+        } else if failure.class == Class::InProgress {
+            Phase::Finished(Stop::Unprotected)
+        } else {
+            self.reconcile_at(now + stated.unwrap_or(0.0))
+        };
+    }
+
+    /// Takes in a look-up that did not find the write.
+    pub fn looked_up(&mut self, absent: bool) {
+        let (Phase::LookingUp { asked_at }, Some(doubt_since)) = (self.phase, self.doubt_since)
+        else {
+            return;
+        };
+        let settled_at = doubt_since + self.limits.settle;
+        self.phase = if !absent {
+            Phase::Finished(Stop::Undecided)
+        } else if self.attempts >= self.limits.max_attempts {
+            Phase::Finished(Stop::OutOfAttempts)
+        } else if asked_at < settled_at {
+            Phase::Reconcile { at: settled_at }
+        } else {
+            self.doubt_since = None;
+            Phase::Send { at: self.resume_at }
+        };
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// The wait before the next attempt, if one is planned.
+    pub fn planned_wait(&self, now: Seconds) -> Option<Seconds> {
+        matches!(self.phase, Phase::Send { at } if at < self.deadline)
+            .then(|| (self.resume_at - now).max(0.0))
+    }
+
+    /// A read has none.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.is_write().then_some(self.outcome)
+    }
+
+    /// How long to leave the service alone before making the call anew.
+    pub fn retry_after(&self) -> Option<Seconds> {
+        self.retry_after
+    }
+
+    /// False when making the same call anew, after `retry_after`, could write twice.
+    pub fn safe_to_repeat(&self, now: Seconds) -> bool {
+        self.outcome == Outcome::NotApplied
+            || self
+                .protection_at(now + self.retry_after.unwrap_or(0.0))
+                .is_some_and(|protection| protection.callers_key)
+    }
+
+    /// Returns whether this is the same partial answer as before.
+    fn record(&mut self, effect: Effect, now: Seconds) -> bool {
+        let (outcome, fingerprint) = match effect {
+            _ if !self.is_write() => return false,
+            Effect::None => return false,
+            Effect::Unknown => (Outcome::Unknown, None),
+            Effect::Partial { fingerprint } => (Outcome::Partial, Some(fingerprint)),
+        };
+        self.outcome = self.outcome.max(outcome);
+        self.doubt_since = Some(now);
+        fingerprint.is_some_and(|print| self.last_partial.replace(print) == Some(print))
+    }
+
+    fn send_again(&self) -> Phase {
+        match self.attempts < self.limits.max_attempts {
+            true => Phase::Send { at: self.resume_at },
+            false => Phase::Finished(Stop::OutOfAttempts),
+        }
+    }
+
+    fn reconcile_at(&self, at: Seconds) -> Phase {
+        let can_reconcile = matches!(self.safety, Safety::Write { can_reconcile: true, .. });
+        let waits_after_last =
+            self.attempts >= self.limits.max_attempts && Some(at) > self.doubt_since;
+        // Part of a partial write exists, so no look-up can make its repeat safe.
+        if !can_reconcile || self.outcome == Outcome::Partial {
+            Phase::Finished(Stop::Unprotected)
+        } else if waits_after_last {
+            Phase::Finished(Stop::OutOfAttempts)
+        } else {
+            Phase::Reconcile { at }
+        }
+    }
+
+    fn finish(&mut self, stop: Stop) -> Action {
+        self.phase = Phase::Finished(stop);
+        Action::Finish(stop)
+    }
+
+    fn is_write(&self) -> bool {
+        self.safety != Safety::Read
+    }
+
+    fn could_write_twice(&self, at: Seconds) -> bool {
+        self.doubt_since.is_some() && self.protection_at(at).is_none()
+    }
+
+    fn protection_at(&self, at: Seconds) -> Option<Protection> {
+        let Safety::Write { protection, .. } = self.safety else { return None };
+        let age = at - self.first_sent.unwrap_or(at);
+        protection.filter(|protection| age < protection.key_lifetime * TRUSTED_KEY_LIFE)
+    }
+}

@@ -1,0 +1,200 @@
+//! The contract's invariants, for any sequence of replies, in virtual time.
+//!
+//! Each reply carries its own account of what the server did, so the checks do not lean on the
+//! classifier that they test.
+
+use http::{HeaderMap, StatusCode};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use steadycall_policy::*;
+
+const RATE_LIMITED: &str = r#"{"errors":[{"extensions":{"code":"RATE_LIMITED"}}]}"#;
+
+/// Status (0: no reply), body, and whether the server may have written.
+const REPLIES: [(u16, &str, bool); 15] = [
+    (0, "unsent", false),
+    (0, "dropped", true),
+    (429, "", false),
+    (200, RATE_LIMITED, false),
+    (401, "", false),
+    (503, RATE_LIMITED, true),
+    (503, "<html>", true),
+    (408, "", true),
+    (302, "", true),
+    (200, "<html>", true),
+    (400, r#"{"errors":[{"extensions":{"code":"INTERNAL"}}]}"#, true),
+    (409, r#"{"errors":[{"extensions":{"subCode":"API_IDEMPOTENCY_IN_PROGRESS"}}]}"#, true),
+    (429, r#"{"errors":[{"path":["a"],"extensions":{"code":"RATE_LIMITED"}}]}"#, true),
+    (429, r#"{"data":{"a":1},"errors":[{"extensions":{"code":"RATE_LIMITED"}}]}"#, true),
+    (200, r#"{"data":{"a":1},"errors":[{"extensions":{"code":"INTERNAL"}}]}"#, true),
+];
+
+#[derive(Clone, Debug)]
+struct Turn {
+    reply: (u16, &'static str, bool),
+    /// A header's name, and the wait that it states.
+    wait: Option<(&'static str, u32)>,
+    /// The share of its timeout that the attempt takes.
+    slowness: f64,
+    oversleep: f64,
+    absent: bool,
+}
+
+fn turn() -> impl Strategy<Value = Turn> {
+    let header = prop::sample::select(&["retry-after", "x-ratelimit-reset"][..]);
+    let wait = prop::option::weighted(0.3, (header, 0..100u32));
+    let oversleep = prop_oneof![4 => Just(0.0), 1 => 0.0..60.0];
+    (prop::sample::select(&REPLIES[..]), wait, 0.0..=1.0, oversleep, prop::bool::weighted(0.9))
+        .prop_map(|(reply, wait, slowness, oversleep, absent)| Turn {
+            reply,
+            wait,
+            slowness,
+            oversleep,
+            absent,
+        })
+}
+
+fn limits() -> impl Strategy<Value = Limits> {
+    let jitter =
+        prop::sample::select(&[Jitter::Up, Jitter::Centered, Jitter::Full, Jitter::None][..]);
+    (1..9u32, 0.1..40.0, 0.1..600.0, 0.0..40.0, 0.0..3.0, 0.0..40.0, jitter).prop_map(
+        |(max_attempts, timeout, deadline, settle, base_delay, max_delay, jitter)| Limits {
+            max_attempts,
+            timeout,
+            deadline,
+            settle,
+            backoff: Backoff { base_delay, max_delay, jitter },
+        },
+    )
+}
+
+fn safety() -> impl Strategy<Value = Safety> {
+    let protection = (1.0..400.0, any::<bool>())
+        .prop_map(|(key_lifetime, callers_key)| Protection { key_lifetime, callers_key });
+    let write = (prop::option::of(protection), any::<bool>())
+        .prop_map(|(protection, can_reconcile)| Safety::Write { protection, can_reconcile });
+    prop_oneof![1 => Just(Safety::Read), 4 => write]
+}
+
+fn judge(status: u16, headers: &HeaderMap, body: &str) -> Failure {
+    let Ok(status) = StatusCode::from_u16(status) else {
+        return Failure::unanswered(Class::Transient, body == "dropped");
+    };
+    let envelope = &Envelope::parse(body);
+    let reply = Reply { status, headers, envelope, problems: &envelope.problems(), unix_now: 2e9 };
+    Failure::of(&reply, &Profile::named("prynt").unwrap())
+}
+
+/// Plays `turns` against one call, and checks each action as it comes.
+fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
+    let mut rng = SmallRng::seed_from_u64(seed);
+    let mut machine = Machine::new(limits, safety, 0.0);
+    let (mut now, mut sends, mut not_before) = (0.0, 0, 0.0);
+    let (mut ever_doubted, mut open_doubt) = (false, None);
+    let protection = match safety {
+        Safety::Write { protection, .. } => protection,
+        Safety::Read => None,
+    };
+    for turn in turns.iter().cycle().take(200) {
+        match machine.next(now) {
+            Action::Send { timeout } => {
+                sends += 1;
+                assert!(sends <= limits.max_attempts);
+                assert!(timeout > 0.0 && timeout <= limits.timeout);
+                assert!(now + timeout <= limits.deadline + 1e-9);
+                assert!(now >= not_before, "sent before the stated wait");
+                let protected = protection.is_some_and(|key| now < key.key_lifetime);
+                assert!(open_doubt.is_none() || protected, "resent a write in doubt");
+
+                now += timeout * turn.slowness;
+                let (status, body, may_have_written) = turn.reply;
+                let mut headers = HeaderMap::new();
+                if let Some((name, seconds)) = turn.wait.filter(|_| status != 0) {
+                    headers.insert(name, seconds.into());
+                    headers.insert("x-ratelimit-remaining", 0.into());
+                    not_before = now + f64::from(seconds);
+                }
+                if may_have_written && safety != Safety::Read {
+                    (ever_doubted, open_doubt) = (true, Some(now));
+                }
+                machine.failed(&judge(status, &headers, body), now, &mut rng);
+            }
+            Action::WaitUntil(at) => {
+                assert!(at > now && at < limits.deadline);
+                assert!(sends < limits.max_attempts, "waited after the last attempt");
+                now = at + turn.oversleep;
+            }
+            Action::Reconcile => {
+                let ended = open_doubt.expect("looked up a write that was not in doubt");
+                if turn.absent && now >= ended + limits.settle {
+                    open_doubt = None;
+                }
+                now += turn.oversleep;
+                machine.looked_up(turn.absent);
+            }
+            Action::Finish(_) => {
+                assert_eq!(machine.outcome().is_none(), safety == Safety::Read);
+                assert_eq!(machine.outcome() > Some(Outcome::NotApplied), ever_doubted);
+                if ever_doubted && !protection.is_some_and(|key| key.callers_key) {
+                    assert!(!machine.safe_to_repeat(now));
+                }
+                return;
+            }
+        }
+    }
+    panic!("the call never ended");
+}
+
+fn json_like() -> impl Strategy<Value = String> {
+    let key = "data|errors|extensions|code|subCode|path|message|params";
+    "null|true|-?[0-9]{1,30}|1e999|\"(INTERNAL|RATE_LIMITED|\\\\ud83d|.{0,3})\"".prop_recursive(
+        4,
+        24,
+        4,
+        move |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..3)
+                    .prop_map(|items| format!("[{}]", items.join(","))),
+                prop::collection::vec((key, inner), 0..4).prop_map(|members| {
+                    let members: Vec<_> =
+                        members.iter().map(|(k, v)| format!("\"{k}\":{v}")).collect();
+                    format!("{{{}}}", members.join(","))
+                }),
+            ]
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 4000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn every_call_keeps_the_contract(
+        limits in limits(),
+        safety in safety(),
+        turns in prop::collection::vec(turn(), 1..12),
+        seed: u64,
+    ) {
+        play(limits, safety, &turns, seed);
+    }
+
+    #[test]
+    fn any_reply_is_judged_soundly(
+        status in 100..1000u16,
+        body in json_like(),
+        name in "retry-after|date|ratelimit|x-ratelimit-reset",
+        value in "[ -~]{0,12}|[0-9]{1,40}|1e[0-9]{1,4}|\"a\";r=0;t=-?[0-9]{1,17}",
+    ) {
+        let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
+        let failure = judge(status, &headers, &body);
+        assert!(failure.wait.is_none_or(|wait| wait.seconds() > 0.0 && wait.seconds().is_finite()));
+        assert!(!(500..600).contains(&status) || failure.effect != Effect::None);
+    }
+}

@@ -1,0 +1,75 @@
+//! The sandbox's replies, the broken ones included.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderValue, Response, StatusCode};
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Channel, Full};
+use serde_json::json;
+
+use super::faults::Mishap;
+
+pub type Answer = Response<BoxBody<Bytes, io::Error>>;
+
+/// Longer than any client's default patience.
+const STALL: Duration = Duration::from_secs(600);
+
+pub fn json(status: StatusCode, body: impl Into<Bytes>) -> Answer {
+    let mut answer = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed());
+    *answer.status_mut() = status;
+    answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    answer
+}
+
+pub fn error(status: StatusCode, code: &str, sub_code: Option<&str>, message: &str) -> Answer {
+    let extensions = json!({ "code": code, "subCode": sub_code });
+    json(
+        status,
+        json!({ "errors": [{ "message": message, "extensions": extensions }] }).to_string(),
+    )
+}
+
+pub fn throttled(wait: Duration) -> Answer {
+    let mut answer =
+        error(StatusCode::TOO_MANY_REQUESTS, "RATE_LIMITED", None, "too many requests");
+    let seconds = (wait.as_secs_f64() * 1000.0).ceil() / 1000.0;
+    answer
+        .headers_mut()
+        .extend(HeaderValue::try_from(seconds.to_string()).map(|value| (RETRY_AFTER, value)));
+    answer
+}
+
+/// An error makes the server close the connection without a word.
+pub async fn mishap(mishap: Mishap) -> io::Result<Answer> {
+    match mishap {
+        Mishap::Drop => Err(io::ErrorKind::ConnectionAborted.into()),
+        Mishap::Stall => {
+            tokio::time::sleep(STALL).await;
+            Err(io::ErrorKind::TimedOut.into())
+        }
+        Mishap::CutBody => Ok(cut_body()),
+        Mishap::Internal => Ok(error(StatusCode::OK, "INTERNAL", None, "internal error")),
+        Mishap::Throttle(wait) => Ok(throttled(wait)),
+        Mishap::Status(status) => {
+            let mut answer = json(status, format!("<html><h1>{status}</h1></html>"));
+            answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/html"));
+            Ok(answer)
+        }
+    }
+}
+
+fn cut_body() -> Answer {
+    let (mut sender, body) = Channel::new(1);
+    tokio::spawn(async move {
+        let _ = sender.send_data(Bytes::from_static(b"{\"data\":")).await;
+        // Lets the first part reach the socket.
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        sender.abort(io::ErrorKind::ConnectionAborted.into());
+    });
+    let mut answer = Response::new(body.boxed());
+    answer.headers_mut().insert(CONTENT_LENGTH, 100.into());
+    answer
+}
