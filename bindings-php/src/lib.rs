@@ -1,1 +1,27 @@
+//! The PHP extension: it converts, calls the core and converts back.
+//!
+//! A fatal error in PHP jumps over Rust's destructors. So no lock is held, and no runtime is
+//! entered, while a value is built or a callback runs.
 
+#![cfg_attr(windows, feature(abi_vectorcall))]
+#![allow(non_snake_case, reason = "PHP's named arguments take their names from ours")]
+
+mod calling;
+mod classes;
+mod client;
+mod decode;
+mod encode;
+mod engine;
+mod prynt;
+
+use ext_php_rs::prelude::*;
+
+fn startup(_kind: i32, _module: i32) -> i32 {
+    if classes::register().is_ok() { 0 } else { -1 }
+}
+
+#[php_module]
+#[php(startup = startup)]
+pub fn module(module: ModuleBuilder) -> ModuleBuilder {
+    module.name("steadycall").class::<client::Client>().class::<prynt::PryntClient>()
+}

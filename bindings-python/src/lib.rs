@@ -1,1 +1,30 @@
+//! The native half of the Python package: it converts, calls the core and converts back.
 
+mod call;
+mod decode;
+mod encode;
+mod queue;
+mod service;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::call::Call;
+    #[pymodule_export]
+    use super::queue::Queue;
+    #[pymodule_export]
+    use super::service::{Service, prynt_environment};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
+
+/// The classes are Python's own, so that they pickle and can be subclassed.
+fn raise(py: Python, error: &steadycall::Error) -> PyErr {
+    let build = || {
+        py.import("steadycall._errors")?.call_method1("from_record", (decode::record(py, error),))
+    };
+    build().map_or_else(|failure| failure, PyErr::from_value)
+}

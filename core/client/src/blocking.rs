@@ -41,15 +41,16 @@ impl Client {
         self.drive(Operation::Graphql { query, variables: Some(variables.into()) }, options)
     }
 
-    /// Makes a plain HTTP call. `path` is appended to the endpoint's.
+    /// Makes a plain HTTP call. `path` is appended to the endpoint's; `query` is an object of
+    /// parameters, or `()`.
     pub fn http(
         &self,
         method: &str,
         path: &str,
-        body: Body,
+        query: impl Into<Json>, body: Body,
         options: Options,
     ) -> Result<Response, Error> {
-        self.drive(Operation::Http { method, path, query: None, body }, options)
+        self.drive(Operation::Http { method, path, query: Some(query.into()), body }, options)
     }
 
     fn drive(&self, operation: Operation, options: Options) -> Result<Response, Error> {

@@ -43,15 +43,16 @@ impl Client {
         self.drive(Operation::Graphql { query, variables: Some(variables.into()) }, options).await
     }
 
-    /// Makes a plain HTTP call. `path` is appended to the endpoint's.
+    /// Makes a plain HTTP call. `path` is appended to the endpoint's; `query` is an object of
+    /// parameters, or `()`.
     pub async fn http(
         &self,
         method: &str,
         path: &str,
-        body: Body,
+        query: impl Into<Json>, body: Body,
         options: Options,
     ) -> Result<Response, Error> {
-        self.drive(Operation::Http { method, path, query: None, body }, options).await
+        self.drive(Operation::Http { method, path, query: Some(query.into()), body }, options).await
     }
 
     async fn drive(&self, operation: Operation<'_>, options: Options) -> Result<Response, Error> {

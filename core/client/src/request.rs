@@ -30,6 +30,19 @@ pub enum Body {
     Bytes(Vec<u8>),
 }
 
+impl Body {
+    /// From a binding's two options, of which at most one may be given.
+    #[doc(hidden)]
+    pub fn either(json: Option<Json>, bytes: Option<Vec<u8>>) -> Result<Self, Error> {
+        match (json, bytes) {
+            (Some(_), Some(_)) => Err(Error::input("give json or body, not both")),
+            (json, bytes) => {
+                Ok(json.map(Self::Json).or(bytes.map(Self::Bytes)).unwrap_or_default())
+            }
+        }
+    }
+}
+
 /// What to send, as the caller gave it.
 pub enum Operation<'a> {
     Graphql {

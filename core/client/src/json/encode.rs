@@ -1,6 +1,7 @@
 //! Writes a host's values as JSON, refusing what would arrive changed.
 
 use std::collections::TryReserveError;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiter::JsonWriter;
 
@@ -22,7 +23,10 @@ impl Encoder<'_> {
     pub fn run(root: &str, write: impl FnOnce(&mut Encoder) -> Written) -> Result<Json, Error> {
         let mut text = Vec::new();
         let mut encoder = Encoder { writer: JsonWriter::new(&mut text), depth: 0 };
-        write(&mut encoder).map_err(|refusal| refusal.into_error(root))?;
+        // A host's iterator may panic when another thread changes what it walks.
+        catch_unwind(AssertUnwindSafe(|| write(&mut encoder)))
+            .unwrap_or_else(|_| Err(Unencodable::new("changed while being encoded")))
+            .map_err(|refusal| refusal.into_error(root))?;
         encoder.writer.finish();
         // SAFETY: the writer was given only `str`, and adds only ASCII.
         Ok(Json(unsafe { String::from_utf8_unchecked(text) }))

@@ -51,6 +51,12 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    pub fn camel(name: &str) -> String {
+        let mut words = name.split('_');
+        let first = words.next().unwrap_or_default().to_owned();
+        words.fold(first, |all, word| all + &word[..1].to_uppercase() + &word[1..])
+    }
+
     pub fn spell(self, name: &str) -> String {
         match self {
             Self::Snake => name.to_owned(),
@@ -58,10 +64,7 @@ impl Dialect {
             Self::Flag if name == "api_key" => "STEADYCALL_API_KEY".to_owned(),
             Self::Flag => format!("--{}", name.replace('_', "-")),
             Self::Camel => {
-                let mut words = name.split('_');
-                let first = words.next().unwrap_or_default().to_owned();
-                let camel =
-                    words.fold(first, |all, word| all + &word[..1].to_uppercase() + &word[1..]);
+                let camel = Self::camel(name);
                 let is_duration = |spec: &Spec| spec.name == name && spec.kind == Kind::Duration;
                 if OPTIONS.iter().any(is_duration) { camel + "Ms" } else { camel }
             }

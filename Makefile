@@ -1,0 +1,69 @@
+# Each target installs what it needs beyond Rust, Python and Node.
+VENV := build/venv
+NODE_BIN := tests/node_modules/.bin
+CARGO_FLAGS := --locked
+
+.PHONY: demo test lint format build dist generate php-headers test-packages
+
+demo:
+	cargo build $(CARGO_FLAGS) -p steadycall-cli
+	demo/run.sh target/debug/steadycall
+
+test: lint build dist
+	cargo test $(CARGO_FLAGS) --workspace
+	node --test tests/node/*.test.mjs
+	$(VENV)/bin/pytest -q -n 4
+
+lint: $(VENV)/ready $(NODE_BIN) test-packages
+	cargo fmt --check
+	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+	cargo run $(CARGO_FLAGS) -q -p generate -- --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(NODE_BIN)/biome ci --error-on-warnings
+	$(NODE_BIN)/tsc -p bindings-node
+	phpcs -q
+
+format: $(VENV)/ready $(NODE_BIN)
+	cargo fmt
+	$(VENV)/bin/ruff format -q
+	$(VENV)/bin/ruff check -q --fix-only
+	$(NODE_BIN)/biome check --write
+
+generate:
+	cargo run $(CARGO_FLAGS) -q -p generate
+
+# Debug builds, put where the tests import them from.
+build: $(VENV)/ready $(NODE_BIN) test-packages
+	cargo build $(CARGO_FLAGS) --workspace
+	install target/debug/libsteadycall_python.so bindings-python/python/steadycall/_native.abi3.so
+	install target/debug/libsteadycall_node.so bindings-node/steadycall.node
+
+dist: $(VENV)/ready php-headers
+	rm -rf dist build/npm
+	mkdir -p dist build/npm/bindings-node
+	cargo build $(CARGO_FLAGS) --release -p steadycall-cli -p steadycall-node -p steadycall-php
+	cp target/release/steadycall dist/steadycall
+	cp target/release/libsteadycall_php.so dist/steadycall.so
+	cp -r bindings-node/lib build/npm/bindings-node/
+	cp target/release/libsteadycall_node.so build/npm/bindings-node/steadycall.node
+	cp package.json README.md LICENSE build/npm/
+	npm pack --silent --pack-destination dist ./build/npm
+	$(VENV)/bin/maturin build $(CARGO_FLAGS) --release --out dist
+
+php-headers:
+	tools/install-debian php-cli php-dev libclang-dev
+
+test-packages: php-headers
+	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log
+
+$(VENV)/ready: tests/requirements.txt
+	python3 -c 'import ensurepip' 2>/dev/null || tools/install-debian python3-venv
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install -q --disable-pip-version-check -r $<
+	touch $@
+
+$(NODE_BIN): tests/package-lock.json
+	cd tests && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	touch $@

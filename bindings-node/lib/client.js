@@ -1,0 +1,124 @@
+'use strict';
+
+const { finish } = require('./calling.js');
+const { encode, text } = require('./encode.js');
+const { engine, orThrow } = require('./engine.js');
+const { InputError } = require('./errors.js');
+
+/** @typedef {import('./index.js').CallOptions} CallOptions */
+
+class Client {
+  #service;
+  #hooks;
+
+  /**
+   * @param {string | URL} endpoint
+   * @param {import('./index.js').ClientOptions} [options]
+   */
+  constructor(endpoint, options) {
+    const { onAttempt, ...rest } = record(options);
+    this.#hooks = { onAttempt: hook('onAttempt', onAttempt) };
+    const address = text('endpoint', endpoint instanceof URL ? endpoint.href : endpoint);
+    this.#service = orThrow(engine.service(address, encodeOptions(rest), process.env.NODE_EXTRA_CA_CERTS));
+  }
+
+  /**
+   * @param {string} query
+   * @param {unknown} [variables]
+   * @param {CallOptions} [options]
+   */
+  request(query, variables, options) {
+    return this.#graphql(query, variables, options, false);
+  }
+
+  /**
+   * @param {string} query
+   * @param {unknown} [variables]
+   * @param {CallOptions} [options]
+   */
+  execute(query, variables, options) {
+    return this.#graphql(query, variables, options, true);
+  }
+
+  /**
+   * @param {string} method
+   * @param {string} path
+   * @param {import('./index.js').HttpOptions} [options]
+   */
+  async http(method, path, options) {
+    const { query, json, body, ...others } = record(options);
+    const [hooks, rest] = this.#part(others);
+    const request = {
+      method: text('method', method),
+      path: text('path', path),
+      query: encode('query', query),
+      json: encode('json', json),
+      body: body === undefined || body instanceof Uint8Array ? body : Buffer.from(text('body', body)),
+    };
+    return finish(orThrow(engine.http(this.#service, request, rest, 'reconcile' in hooks)), hooks, true);
+  }
+
+  /**
+   * @param {string} query
+   * @param {unknown} variables
+   * @param {CallOptions | undefined} options
+   * @param {boolean} detailed
+   */
+  #graphql(query, variables, options, detailed) {
+    try {
+      const [hooks, rest] = this.#part(options);
+      const encoded = encode('variables', variables);
+      const ticket = engine.graphql(this.#service, text('query', query), encoded, rest, 'reconcile' in hooks);
+      return finish(orThrow(ticket), hooks, detailed);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /**
+   * Parts the options that stay in JavaScript from those that go to the core.
+   * @param {CallOptions | undefined} options
+   * @returns {[import('./calling.js').Hooks, string | undefined]}
+   */
+  #part(options) {
+    if (options === undefined) return [this.#hooks, undefined];
+    const { onAttempt, reconcile, signal, ...rest } = record(options);
+    if (signal && typeof signal.addEventListener !== 'function') {
+      throw new InputError('signal must be an AbortSignal');
+    }
+    const hooks = { onAttempt: hook('onAttempt', onAttempt) ?? this.#hooks.onAttempt, signal };
+    return [hook('reconcile', reconcile) ? { ...hooks, reconcile } : hooks, encodeOptions(rest)];
+  }
+}
+
+/**
+ * @template {object} T
+ * @param {T | undefined} options
+ * @returns {Partial<T>}
+ */
+function record(options) {
+  if (typeof (options ?? {}) !== 'object') throw new InputError('options must be an object');
+  return options ?? {};
+}
+
+/**
+ * @template T
+ * @param {string} name
+ * @param {T} value
+ */
+function hook(name, value) {
+  if (value != null && typeof value !== 'function') throw new InputError(`${name} must be a function`);
+  return value;
+}
+
+/** @param {Record<string, unknown>} options */
+function encodeOptions(options) {
+  // A misspelt name is an error even when its value is undefined.
+  for (const name in options) options[name] ??= null;
+  if (options.headers && Symbol.iterator in Object(options.headers) && typeof options.headers === 'object') {
+    options.headers = new Map(/** @type {Iterable<[string, string]>} */ (options.headers));
+  }
+  return /** @type {string} */ (encode('options', options));
+}
+
+module.exports = { Client };

@@ -1,0 +1,92 @@
+import type { CoreCallOptions, CoreClientOptions } from './options.js';
+
+export interface ClientOptions extends CoreClientOptions {
+  /** Is told of each attempt, failed or not, as it ends. */
+  onAttempt?: (attempt: Attempt) => unknown;
+}
+
+/** The answer to "does this write exist already?". Anything else leaves it in doubt. */
+export type Lookup<Data> = { found: Data } | { absent: true } | undefined;
+
+export interface CallOptions<Data = any> extends CoreCallOptions, Pick<ClientOptions, 'onAttempt'> {
+  /** Looks for an unprotected write in doubt, before it is sent again. */
+  reconcile?: () => Lookup<Data> | Promise<Lookup<Data>>;
+  /** Ends the call with an error named AbortError, which tells its key and outcome. */
+  signal?: AbortSignal;
+}
+
+export interface HttpOptions<Data = any> extends CallOptions<Data> {
+  /** Query parameters, which are escaped for you. */
+  query?: Record<string, unknown>;
+  json?: unknown;
+  body?: string | Uint8Array;
+}
+
+/** One attempt. It holds no token, variable or text of the server's. */
+export interface Attempt {
+  readonly number: number;
+  /** What went wrong; null for a success. */
+  readonly kind: string | null;
+  readonly status: number | null;
+  readonly code: string | null;
+  readonly subCode: string | null;
+  readonly requestId: string | null;
+  readonly durationMs: number;
+  /** The wait before the next attempt, if one is planned. */
+  readonly waitMs: number | null;
+  readonly message: string;
+}
+
+export interface Response<Data = any> {
+  /** GraphQL's `data`; for `http`, the body if it is JSON, else null. */
+  data: Data;
+  extensions: any;
+  /** Null when `reconcile` found the result. */
+  status: number | null;
+  /** With lower-case names. */
+  headers: Record<string, string>;
+  requestId: string | null;
+  attempts: Attempt[];
+  idempotencyKey: string | null;
+  reconciled: boolean;
+  body: Uint8Array;
+}
+
+/** A client for one endpoint. It needs no closing, and keeps the process alive only in a call. */
+export class Client {
+  constructor(endpoint: string | URL, options?: ClientOptions);
+  /** Runs a GraphQL operation and gives its `data`. Integers beyond 2^53 come as BigInt. */
+  request<Data = any>(query: string, variables?: object | null, options?: CallOptions<Data>): Promise<Data>;
+  /** As `request`, with the reply's details. */
+  execute<Data = any>(query: string, variables?: object | null, options?: CallOptions<Data>): Promise<Response<Data>>;
+  /** Makes a plain HTTP call. `path` is appended to the endpoint's. */
+  http<Data = any>(method: string, path: string, options?: HttpOptions<Data>): Promise<Response<Data>>;
+}
+
+/** The base of every error. */
+export class SteadycallError extends Error {
+  readonly kind: string;
+  readonly code: string | null;
+  readonly subCode: string | null;
+  readonly params: any;
+  readonly requestId: string | null;
+  readonly status: number | null;
+  readonly errors: Record<string, any>[];
+  readonly data: any;
+  /** What became of a write. A read has none. */
+  readonly outcome: 'not_applied' | 'partial' | 'unknown' | null;
+  readonly attempts: Attempt[];
+  readonly idempotencyKey: string | null;
+  /** How long to leave the service alone. */
+  readonly retryAfterMs: number | null;
+  /** False when making the same call anew could write twice. */
+  readonly safeToRepeat: boolean;
+}
+/** An option, endpoint or variable cannot be used. Nothing was sent. */
+export class InputError extends SteadycallError {}
+/** The same call would fail again. */
+export class RefusedError extends SteadycallError {}
+/** The call gave up, and is safe to make again later. */
+export class UnavailableError extends SteadycallError {}
+/** A write may have been applied, wholly or in part. */
+export class InDoubtError extends SteadycallError {}

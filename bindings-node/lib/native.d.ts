@@ -1,0 +1,27 @@
+// The addon, as `src/lib.rs` defines it.
+
+export type Service = { readonly service: unique symbol };
+type Text = string | undefined;
+
+export interface HttpRequest {
+  method: string;
+  path: string;
+  query: Text;
+  json: Text;
+  body: Uint8Array | undefined;
+}
+
+export class Engine {
+  constructor(parse: (text: string, mark: string | null) => boolean, wake: () => void);
+  service(endpoint: string, options: string, extraCaFile: Text): Service | null;
+  pryntEnvironment(variables: Record<string, string>): [string, string] | null;
+  graphql(service: Service, query: string, variables: Text, options: Text, canReconcile: boolean): number | null;
+  http(service: Service, request: HttpRequest, options: Text, canReconcile: boolean): number | null;
+  step(ticket: number): number | null;
+  takeReady(): number[];
+  lookedUp(ticket: number, absent: boolean): void;
+  cancel(ticket: number): void;
+  successfulAttempt(ticket: number): void;
+  response(ticket: number): Uint8Array;
+  release(ticket: number): void;
+}

@@ -1,0 +1,111 @@
+//! Does what each of a call's steps asks. It decides nothing.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use ext_php_rs::exception::PhpResult;
+use ext_php_rs::types::{ZendHashTable, Zval};
+use steadycall::host::{Building, Call, Step};
+use steadycall::{Attempt, Error};
+
+use crate::classes::{self, exception_after};
+use crate::decode::Values;
+use crate::engine::{self, Thrown, ToZval};
+
+/// The options that stay in PHP.
+#[derive(Default)]
+pub struct Hooks {
+    pub logger: Option<Zval>,
+    pub on_attempt: Option<Zval>,
+    pub reconcile: Option<Zval>,
+}
+
+impl Hooks {
+    pub fn read(options: Option<&ZendHashTable>, inherited: &Self) -> Result<Self, Error> {
+        let given =
+            |name| options?.get(name).map(Zval::dereference).filter(|value| !value.is_null());
+        let callable = |name| match given(name) {
+            Some(value) if !value.is_callable() => {
+                Err(Error::input(format!("{name} must be callable")))
+            }
+            value => Ok(value),
+        };
+        if given("logger").is_some_and(|logger| !logger.is_object()) {
+            return Err(Error::input("logger must be a PSR-3 logger"));
+        }
+        Ok(Self {
+            logger: given("logger").or(inherited.logger.as_ref()).map(Zval::shallow_clone),
+            on_attempt: callable("on_attempt")?
+                .or(inherited.on_attempt.as_ref())
+                .map(Zval::shallow_clone),
+            reconcile: callable("reconcile")?.map(Zval::shallow_clone),
+        })
+    }
+
+    /// Returns false when the script is exiting. A hook that throws must not cost the caller a
+    /// result, and its text could quote variables.
+    pub fn report(&self, attempt: &Attempt) -> bool {
+        if attempt.kind.is_some() && !self.warn(&attempt.message, attempt.request_id.clone()) {
+            return false;
+        }
+        match self
+            .on_attempt
+            .as_ref()
+            .map(|hook| engine::call(hook, vec![&classes::attempt(attempt)]))
+        {
+            Some(Err(Thrown::Exit)) => false,
+            Some(Err(Thrown::Caught(_))) => self.warn("on_attempt threw; the call goes on", None),
+            _ => true,
+        }
+    }
+
+    fn warn(&self, message: &str, request_id: Option<String>) -> bool {
+        let Some(logger) = &self.logger else { return true };
+        let mut context = ZendHashTable::new();
+        let _ = context.insert("request_id", request_id);
+        let method = vec![logger.shallow_clone(), "warning".zval()].zval();
+        !matches!(engine::call(&method, vec![&message, &context.zval()]), Err(Thrown::Exit))
+    }
+}
+
+/// Gives the data, or null when the script is exiting.
+pub fn finish(call: &mut Call, hooks: &Hooks) -> PhpResult<Zval> {
+    let mut lookup_error = None;
+    loop {
+        match call.step(&mut Building(Values::default())) {
+            Step::Io(io) => {
+                let Ok(()) = io.block(Duration::MAX, || Ok::<_, Infallible>(()));
+            }
+            Step::Failed(attempt) if hooks.report(&attempt) => {}
+            Step::Failed(_) => return Ok(Zval::null()),
+            Step::Reconcile => {
+                let answer =
+                    match hooks.reconcile.as_ref().map(|look_up| engine::call(look_up, vec![])) {
+                        Some(Err(Thrown::Exit)) => return Ok(Zval::null()),
+                        Some(Err(Thrown::Caught(exception))) => {
+                            lookup_error = Some(exception);
+                            None
+                        }
+                        answer => answer.and_then(Result::ok),
+                    };
+                let member = |name| Some(answer.as_ref()?.array()?.get(name)?.dereference());
+                // A null or false result is a miss that somebody forgot to check.
+                if let Some(found) =
+                    member("found").filter(|found| !found.is_null() && !found.is_false())
+                {
+                    return Ok(found.shallow_clone());
+                }
+                call.looked_up(member("absent").is_some_and(Zval::is_true));
+            }
+            Step::Done(Ok(data)) => {
+                if let Some(attempt) =
+                    hooks.on_attempt.as_ref().and_then(|_| call.successful_attempt())
+                {
+                    hooks.report(&attempt);
+                }
+                return Ok(data);
+            }
+            Step::Done(Err(error)) => return Err(exception_after(&error, lookup_error)),
+        }
+    }
+}

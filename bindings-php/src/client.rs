@@ -1,0 +1,156 @@
+//! `Steadycall\Client`. Arguments are taken untyped, so that bad input is our own error.
+
+use std::sync::Arc;
+
+use ext_php_rs::prelude::*;
+use ext_php_rs::types::Zval;
+use steadycall::host::{Call, Dialect, Lane, Operation, Scope, Service};
+use steadycall::{Body, Error, Options};
+
+use crate::calling::{Hooks, finish};
+use crate::classes::{self, exception};
+use crate::{encode, engine};
+
+const CLIENT_HOOKS: [&str; 2] = ["logger", "on_attempt"];
+const CALL_HOOKS: [&str; 3] = ["logger", "on_attempt", "reconcile"];
+const HTTP_EXTRAS: [&str; 6] = ["logger", "on_attempt", "reconcile", "query", "json", "body"];
+
+#[php_class]
+#[php(name = "Steadycall\\Client")]
+pub struct Client {
+    service: Arc<Service>,
+    hooks: Hooks,
+}
+
+#[php_impl]
+impl Client {
+    pub fn __construct(endpoint: &Zval, options: Option<&Zval>) -> PhpResult<Self> {
+        let build = || {
+            let hooks = Hooks::read(options.and_then(Zval::array), &Hooks::default())?;
+            Self::new(
+                text("endpoint", endpoint)?,
+                read_options(options, Scope::Client, &CLIENT_HOOKS)?,
+                hooks,
+            )
+        };
+        build().map_err(exception)
+    }
+
+    pub fn request(
+        &self,
+        query: &Zval,
+        variables: Option<&Zval>,
+        idempotencyKey: Option<&Zval>,
+        options: Option<&Zval>,
+    ) -> PhpResult<Zval> {
+        let (mut call, hooks) =
+            self.graphql(query, variables, idempotencyKey, options).map_err(exception)?;
+        finish(&mut call, &hooks)
+    }
+
+    pub fn execute(
+        &self,
+        query: &Zval,
+        variables: Option<&Zval>,
+        idempotencyKey: Option<&Zval>,
+        options: Option<&Zval>,
+    ) -> PhpResult<Zval> {
+        detailed(self.graphql(query, variables, idempotencyKey, options))
+    }
+
+    pub fn http(&self, method: &Zval, path: &Zval, options: Option<&Zval>) -> PhpResult<Zval> {
+        let begin = || {
+            let extra = |name| given(options?.array()?.get(name));
+            let json = extra("json").map(|json| encode::json("json", json)).transpose()?;
+            let bytes = extra("body")
+                .map(|body| body.zend_str().ok_or_else(|| Error::input("body must be a string")));
+            let operation = Operation::Http {
+                method: text("method", method)?,
+                path: text("path", path)?,
+                query: extra("query").map(|query| encode::map("query", query, &[])).transpose()?,
+                body: Body::either(
+                    json,
+                    bytes.transpose()?.map(|bytes| bytes.as_bytes().to_vec()),
+                )?,
+            };
+            self.begin(operation, &read_options(options, Scope::Call, &HTTP_EXTRAS)?, options)
+        };
+        detailed(begin())
+    }
+}
+
+impl Client {
+    pub fn new(endpoint: &str, options: Options, hooks: Hooks) -> Result<Self, Error> {
+        let bundle = ["curl.cainfo", "openssl.cafile"]
+            .into_iter()
+            .filter_map(engine::ini)
+            .find(|path| !path.is_empty());
+        Ok(Self {
+            service: Service::new(endpoint, options, Lane::Blocking, bundle.as_deref())?,
+            hooks,
+        })
+    }
+
+    fn graphql(
+        &self,
+        query: &Zval,
+        variables: Option<&Zval>,
+        key: Option<&Zval>,
+        given_options: Option<&Zval>,
+    ) -> Result<(Call, Hooks), Error> {
+        let mut options = read_options(given_options, Scope::Call, &CALL_HOOKS)?;
+        if let Some(key) = given(key) {
+            if given_options
+                .and_then(|options| given(options.array()?.get("idempotency_key")))
+                .is_some()
+            {
+                return Err(Error::input("idempotency_key is given twice"));
+            }
+            options = options.idempotency_key(text("idempotency_key", key)?);
+        }
+        let variables = given(variables)
+            .map(|variables| encode::map("variables", variables, &[]))
+            .transpose()?;
+        self.begin(
+            Operation::Graphql { query: text("query", query)?, variables },
+            &options,
+            given_options,
+        )
+    }
+
+    fn begin(
+        &self,
+        operation: Operation,
+        options: &Options,
+        given: Option<&Zval>,
+    ) -> Result<(Call, Hooks), Error> {
+        let hooks = Hooks::read(given.and_then(Zval::array), &self.hooks)?;
+        Ok((Call::new(&self.service, operation, options, hooks.reconcile.is_some())?, hooks))
+    }
+}
+
+fn detailed(begun: Result<(Call, Hooks), Error>) -> PhpResult<Zval> {
+    let (mut call, hooks) = begun.map_err(exception)?;
+    let data = finish(&mut call, &hooks)?;
+    Ok(classes::response(&call.response(()), &data))
+}
+
+fn given(value: Option<&Zval>) -> Option<&Zval> {
+    value.map(Zval::dereference).filter(|value| !value.is_null())
+}
+
+fn read_options(options: Option<&Zval>, scope: Scope, except: &[&str]) -> Result<Options, Error> {
+    match given(options) {
+        Some(options) if !options.is_array() => Err(Error::input("options must be an array")),
+        Some(options) => Options::from_json(
+            encode::map("options", options, except)?.as_str(),
+            scope,
+            Dialect::Snake,
+        ),
+        None => Ok(Options::new()),
+    }
+}
+
+fn text<'a>(name: &str, value: &'a Zval) -> Result<&'a str, Error> {
+    value.str().ok_or_else(|| Error::input(format!("{name} must be a string of valid UTF-8")))
+}

@@ -1,0 +1,53 @@
+<?php
+
+namespace Steadycall;
+
+/** The base of every error. */
+class SteadycallError extends \RuntimeException
+{
+    public readonly string $kind;
+    public readonly ?string $subCode;
+    public readonly mixed $params;
+    public readonly ?string $requestId;
+    public readonly ?int $status;
+    /** @var list<array<string, mixed>> */
+    public readonly array $errors;
+    public readonly ?array $data;
+    /** @var 'not_applied'|'partial'|'unknown'|null What became of a write. A read has none. */
+    public readonly ?string $outcome;
+    /** @var list<Attempt> */
+    public readonly array $attempts;
+    public readonly ?string $idempotencyKey;
+    /** Seconds to leave the service alone. */
+    public readonly ?float $retryAfter;
+    /** False when making the same call anew could write twice. */
+    public readonly bool $safeToRepeat;
+
+    public function code(): ?string
+    {
+    }
+
+    public function subCode(): ?string
+    {
+    }
+}
+
+/** An option, endpoint or variable cannot be used. Nothing was sent. */
+class InputError extends SteadycallError
+{
+}
+
+/** The same call would fail again. */
+class RefusedError extends SteadycallError
+{
+}
+
+/** The call gave up, and is safe to make again later. */
+class UnavailableError extends SteadycallError
+{
+}
+
+/** A write may have been applied, wholly or in part. */
+class InDoubtError extends SteadycallError
+{
+}

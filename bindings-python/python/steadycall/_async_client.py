@@ -1,0 +1,77 @@
+"""The asyncio client."""
+
+from __future__ import annotations
+
+from ._calling import DONE, FAILED, WAIT, BaseClient, Calling
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from typing_extensions import Unpack
+
+    from ._options import CallOptions, HttpOptions
+    from ._records import Response
+    from ._waker import Waker
+
+
+class AsyncClient(BaseClient):
+    """As `Client`, for asyncio. One client serves any number of event loops."""
+
+    async def request(
+        self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
+    ) -> Any:
+        """Runs a GraphQL operation and returns its `data`."""
+        return await _finish(self._graphql(query, variables, options))
+
+    async def execute(
+        self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
+    ) -> Response:
+        """As `request`, with the reply's details."""
+        calling = self._graphql(query, variables, options)
+        return calling.response(await _finish(calling))
+
+    async def http(self, method: str, path: str, **options: Unpack[HttpOptions]) -> Response:
+        """Makes a plain HTTP call. `path` is appended to the endpoint's."""
+        calling = self._http(method, path, options)
+        return calling.response(await _finish(calling))
+
+
+async def _finish(calling: Calling) -> Any:
+    waker = _current_waker()
+    ticket = waker.new_ticket()
+    try:
+        while True:
+            step, value = calling.call.step(waker.queue, ticket)
+            if step == WAIT:
+                await waker.wait(ticket)
+            elif step == DONE:
+                if calling.on_attempt is not None:
+                    calling.report(calling.call.successful_attempt())
+                return value
+            elif step == FAILED:
+                calling.report(value)
+            elif calling.is_found(answer := await _look_up(calling)):
+                return answer.result
+    except BaseException as exception:
+        waker.forget(ticket)
+        calling.ended_by(exception)
+        raise
+
+
+async def _look_up(calling: Calling) -> Any:
+    answer = calling.look_up()
+    try:
+        return await answer if hasattr(answer, "__await__") else answer
+    except Exception as error:
+        calling.lookup_error = error
+        return None
+
+
+def _current_waker() -> Waker:
+    """Imports asyncio at the first call, then steps aside for the real function."""
+    from ._waker import current
+
+    globals()["_current_waker"] = current
+    return current()

@@ -1,0 +1,51 @@
+# docs/options.md says what each means. Durations are seconds.
+from collections.abc import Callable, Mapping
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+from ._records import Attempt
+
+class ClientOptions(TypedDict, total=False):
+    on_attempt: Callable[[Attempt], object] | None
+    # generated: client options
+    api_key: str | None
+    headers: Mapping[str, str] | None
+    profile: str | None
+    timeout: float | None
+    deadline: float | None
+    max_attempts: int | None
+    base_delay: float | None
+    max_delay: float | None
+    jitter: Literal["up", "centered", "full", "none"] | None
+    idempotency: Literal["auto", "header", "none"] | None
+    key_lifetime: float | None
+    settle: float | None
+    ca_file: str | PathLike[str] | None
+    proxy: str | None
+    allow_insecure_http: bool | None
+    max_response_bytes: int | None
+    # generated: end
+
+class CallOptions(TypedDict, total=False):
+    on_attempt: Callable[[Attempt], object] | None
+    reconcile: Callable[[], object] | None
+    # generated: call options
+    headers: Mapping[str, str] | None
+    timeout: float | None
+    deadline: float | None
+    max_attempts: int | None
+    base_delay: float | None
+    max_delay: float | None
+    jitter: Literal["up", "centered", "full", "none"] | None
+    idempotency: Literal["auto", "header", "none"] | None
+    key_lifetime: float | None
+    settle: float | None
+    max_response_bytes: int | None
+    idempotency_key: str | None
+    operation_name: str | None
+    # generated: end
+
+class HttpOptions(CallOptions, total=False):
+    query: Mapping[str, Any] | None
+    json: Any
+    body: bytes | str | None

@@ -1,0 +1,83 @@
+"""The plain records that calls give and take.
+
+Here and throughout the package, `typing`, `logging` and `asyncio` are imported late or never:
+each would cost more than the rest of the import.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Final
+
+
+class _Frozen:
+    _shown: tuple[str, ...]
+
+    def __init__(self, **fields: Any) -> None:
+        self.__dict__.update(fields)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is read-only")
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._shown)
+        return f"{type(self).__name__}({fields})"
+
+
+class Attempt(_Frozen):
+    """One attempt. It holds no token, variable or text of the server's."""
+
+    _shown = ("number", "kind", "status", "code", "request_id")
+
+    number: int
+    kind: str | None
+    """What went wrong; None for a success."""
+    status: int | None
+    code: str | None
+    sub_code: str | None
+    request_id: str | None
+    duration: float
+    wait: float | None
+    """Seconds until the next attempt, if one is planned."""
+    message: str
+
+
+class Response(_Frozen):
+    """A success, with all that is known of it."""
+
+    _shown = ("status", "request_id", "idempotency_key", "reconciled")
+
+    data: Any
+    """GraphQL's `data`; for `http`, the body if it is JSON, else None."""
+    extensions: Any
+    status: int | None
+    """None when `reconcile` found the result."""
+    headers: dict[str, str]
+    """With lower-case names."""
+    request_id: str | None
+    attempts: list[Attempt]
+    idempotency_key: str | None
+    reconciled: bool
+    body: bytes
+
+
+class Found(_Frozen):
+    """What `reconcile` returns when the write exists: the call succeeds with `result`."""
+
+    _shown = ()
+
+    result: Any
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result=result)
+
+
+class Absent(_Frozen):
+    """The type of `ABSENT`."""
+
+    _shown = ()
+
+
+ABSENT: Final = Absent()
+"""What `reconcile` returns when it knows that the write does not exist."""

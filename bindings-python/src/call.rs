@@ -1,0 +1,85 @@
+//! One call, stepped from Python.
+
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use steadycall::host::{self, Building, Running, Step};
+
+use crate::decode::{Values, record};
+use crate::queue::Queue;
+use crate::raise;
+
+const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+
+/// What `step` asks of Python; `_calling.py` has the same numbers.
+const DONE: u8 = 0;
+const WAIT: u8 = 1;
+const FAILED: u8 = 2;
+const RECONCILE: u8 = 3;
+
+type Value<'py> = Option<Bound<'py, PyAny>>;
+
+#[pyclass(module = "steadycall._native")]
+pub struct Call {
+    call: host::Call,
+    running: Option<Running>,
+}
+
+impl Call {
+    pub fn new(call: host::Call) -> Self {
+        Self { call, running: None }
+    }
+}
+
+#[pymethods]
+impl Call {
+    /// With a queue, I/O goes to the background under `ticket`. Without one it blocks here.
+    #[pyo3(signature = (queue=None, ticket=0))]
+    fn step<'py>(
+        &mut self,
+        py: Python<'py>,
+        queue: Option<&Queue>,
+        ticket: u32,
+    ) -> PyResult<(u8, Value<'py>)> {
+        loop {
+            match (self.call.step(&mut Building(Values(py))), queue) {
+                (Step::Io(io), None) => py.detach(|| io.block(SIGNAL_CHECK, check_signals))?,
+                (Step::Io(io), Some(queue)) => {
+                    self.running = Some(queue.ready.submit(io, ticket));
+                    return Ok((WAIT, None));
+                }
+                (Step::Failed(attempt), _) => return Ok((FAILED, record(py, &attempt))),
+                (Step::Reconcile, _) => return Ok((RECONCILE, None)),
+                (Step::Done(Ok(data)), _) => return Ok((DONE, Some(data))),
+                (Step::Done(Err(error)), _) => return Err(raise(py, &error)),
+            }
+        }
+    }
+
+    fn looked_up(&mut self, absent: bool) {
+        self.call.looked_up(absent);
+    }
+
+    /// Gives the error's record.
+    fn cancel<'py>(&mut self, py: Python<'py>) -> Value<'py> {
+        let error = self.call.cancel();
+        self.running = None;
+        record(py, &error)
+    }
+
+    fn successful_attempt<'py>(&self, py: Python<'py>) -> Value<'py> {
+        record(py, &self.call.successful_attempt())
+    }
+
+    /// Gives the response's record, and its body.
+    fn response<'py>(&mut self, py: Python<'py>) -> (Value<'py>, Bound<'py, PyBytes>) {
+        let response = self.call.response(());
+        (record(py, &response), PyBytes::new(py, &response.body))
+    }
+}
+
+/// A daemon thread must not re-enter an interpreter that is shutting down.
+fn check_signals() -> PyResult<()> {
+    Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()))
+}

@@ -1,0 +1,109 @@
+//! A client's settings, and the calls that start from them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString};
+use steadycall::host::{self, Dialect, Lane, Operation, Scope};
+use steadycall::{Body, Error, Json, Options};
+
+use crate::call::Call;
+use crate::{encode, raise};
+
+#[pyclass(frozen, module = "steadycall._native")]
+pub struct Service(Arc<host::Service>);
+
+#[pymethods]
+impl Service {
+    #[new]
+    fn new(endpoint: &Bound<PyAny>, given: &Bound<PyDict>) -> PyResult<Self> {
+        let bundle = std::env::var("REQUESTS_CA_BUNDLE").ok();
+        let options = options(given, Scope::Client)?;
+        host::Service::new(&text("endpoint", endpoint)?, options, Lane::Blocking, bundle.as_deref())
+            .map(Self)
+            .map_err(|error| raise(given.py(), &error))
+    }
+
+    #[getter]
+    fn origin(&self) -> &str {
+        self.0.origin()
+    }
+
+    fn graphql(
+        &self,
+        query: &Bound<PyAny>,
+        variables: &Bound<PyAny>,
+        given: &Bound<PyDict>,
+        can_reconcile: bool,
+    ) -> PyResult<Call> {
+        let operation = Operation::Graphql {
+            query: &text("query", query)?,
+            variables: optional("variables", variables)?,
+        };
+        self.call(operation, given, can_reconcile)
+    }
+
+    fn http(
+        &self,
+        target: (Bound<PyAny>, Bound<PyAny>, Bound<PyAny>),
+        json: &Bound<PyAny>,
+        body: &Bound<PyAny>,
+        given: &Bound<PyDict>,
+        can_reconcile: bool,
+    ) -> PyResult<Call> {
+        let (method, path, query) = &target;
+        let bytes = match body.cast::<PyBytes>() {
+            Ok(bytes) => Some(bytes.as_bytes().to_vec()),
+            Err(_) if body.is_none() => None,
+            Err(_) => Some(text("body", body)?.as_bytes().to_vec()),
+        };
+        let operation = Operation::Http {
+            method: &text("method", method)?,
+            path: &text("path", path)?,
+            query: optional("query", query)?,
+            body: Body::either(optional("json", json)?, bytes)
+                .map_err(|error| raise(json.py(), &error))?,
+        };
+        self.call(operation, given, can_reconcile)
+    }
+}
+
+impl Service {
+    fn call(
+        &self,
+        operation: Operation,
+        given: &Bound<PyDict>,
+        can_reconcile: bool,
+    ) -> PyResult<Call> {
+        host::Call::new(&self.0, operation, &options(given, Scope::Call)?, can_reconcile)
+            .map(Call::new)
+            .map_err(|error| raise(given.py(), &error))
+    }
+}
+
+/// The endpoint and token of Prynt's recipe.
+#[pyfunction]
+pub fn prynt_environment(py: Python) -> PyResult<(String, String)> {
+    host::Service::prynt_environment(|name| std::env::var(name).ok())
+        .map_err(|error| raise(py, &error))
+}
+
+fn options(given: &Bound<PyDict>, scope: Scope) -> PyResult<Options> {
+    if given.is_empty() {
+        return Ok(Options::new());
+    }
+    Options::from_json(encode::json("options", given)?.as_str(), scope, Dialect::Snake)
+        .map_err(|error| raise(given.py(), &error))
+}
+
+fn optional(root: &str, value: &Bound<PyAny>) -> PyResult<Option<Json>> {
+    (!value.is_none()).then(|| encode::json(root, value)).transpose()
+}
+
+fn text<'a>(name: &str, value: &'a Bound<PyAny>) -> PyResult<Cow<'a, str>> {
+    let text = value.cast::<PyString>().ok().and_then(|string| string.to_cow().ok());
+    text.ok_or_else(|| {
+        raise(value.py(), &Error::input(format!("{name} must be a string of valid Unicode")))
+    })
+}

@@ -1,0 +1,77 @@
+import os
+import socket
+import ssl
+import subprocess
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+import trustme
+from support.front_ends import COMMAND, FRONT_ENDS, LIBRARIES, ROOT, TOKEN
+from support.processes import running
+from support.scripted import OK, Scripted
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("STEADYCALL_", "PRYNT_")) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "bindings-python" / "python"))
+
+
+@pytest.fixture(params=FRONT_ENDS)
+def front_end(request):
+    return request.param
+
+
+@pytest.fixture(params=LIBRARIES)
+def library(request):
+    return request.param
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def serve(stack):
+    def start(*replies, **settings):
+        server = Scripted(replies or [OK], **settings)
+        stack.callback(server.close)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def sandbox(stack):
+    def start(*flags):
+        arguments = [COMMAND, "sandbox", "--port=0", f"--token={TOKEN}", *flags]
+        process = stack.enter_context(running(arguments, stdout=subprocess.PIPE, text=True))
+        return process.stdout.readline().strip()
+
+    return start
+
+
+@pytest.fixture
+def closed_port(stack):
+    """Bound, so that nobody else takes it, but not listening."""
+    holder = stack.enter_context(socket.socket())
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """A private CA, and a certificate of its making for 127.0.0.1."""
+    folder = tmp_path_factory.mktemp("ca")
+    ca = trustme.CA()
+    issued = ca.issue_cert("127.0.0.1")
+    ca.cert_pem.write_to_path(folder / "ca.pem")
+    issued.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    issued.configure_cert(context)
+    return SimpleNamespace(file=str(folder / "ca.pem"), pem=folder / "server.pem", tls=context)

@@ -1,0 +1,60 @@
+<?php
+
+// Runs one job through the PHP extension, and prints the result under Python's names.
+
+$input = stream_get_contents(STDIN);
+$job = json_decode($input, true);
+// As objects, so that an empty map stays one.
+$variables = json_decode($input)->variables;
+$result = ['lookups' => 0];
+
+$toSnake = function (object $record) use (&$toSnake): array {
+    $fields = [];
+    foreach (get_object_vars($record) as $name => $value) {
+        $snake = strtolower(preg_replace('/[A-Z]/', '_$0', $name));
+        $fields[$snake] = $name === 'attempts' ? array_map($toSnake, $value) : $value;
+    }
+    return $fields;
+};
+
+$options = $job['call_options'];
+if ($job['reconcile']) {
+    $options['reconcile'] = function () use ($job, &$result) {
+        return match ($job['reconcile'][min($result['lookups']++, count($job['reconcile']) - 1)]) {
+            'found' => ['found' => ['id' => 'found']],
+            'found_null' => ['found' => null],
+            'absent' => ['absent' => true],
+            'other' => null,
+            'throw' => throw new LogicException('the look-up failed'),
+        };
+    };
+}
+$call = fn (Steadycall\Client $client) => $job['http']
+    ? $client->http($job['http']['method'], $job['http']['path'], array_slice($job['http'], 2) + $options)
+    : $client->execute($job['query'], $variables, null, $options);
+
+$logger = new class {
+    public function warning(string $message, array $context): void
+    {
+        fwrite(STDERR, "$message\n");
+    }
+};
+
+try {
+    $client = new Steadycall\Client($job['endpoint'], $job['options'] + ['logger' => $logger]);
+    fwrite(STDERR, print_r($client, true));
+    foreach ($job['bursts'] as [$calls, $pause]) {
+        for ($made = 0; $made < $calls; $made++) {
+            $call($client);
+        }
+        usleep((int) ($pause * 1e6));
+    }
+    $result['response'] = ['body' => null] + $toSnake($call($client));
+} catch (Steadycall\SteadycallError $error) {
+    // A look-up's own exception has a trace that PHP made, with its arguments.
+    fwrite(STDERR, $error->getPrevious() ? '' : print_r($error, true));
+    $category = strtolower(str_replace(['Steadycall\\', 'Error', 'InDoubt'], ['', '', 'in_doubt'], $error::class));
+    $result['error'] = ['message' => $error->getMessage(), 'code' => $error->code(), 'category' => $category]
+        + $toSnake($error);
+}
+echo json_encode($result, JSON_THROW_ON_ERROR, 2048), "\n";

@@ -1,0 +1,61 @@
+"""Runs one job through the Python package: `Client`, or with the argument `async`, `AsyncClient`."""
+
+import asyncio
+import json
+import sys
+import time
+
+import steadycall
+
+CATEGORIES = {
+    steadycall.InputError: "input",
+    steadycall.RefusedError: "refused",
+    steadycall.UnavailableError: "unavailable",
+    steadycall.InDoubtError: "in_doubt",
+}
+ANSWERS = {
+    "found": steadycall.Found({"id": "found"}),
+    "found_null": steadycall.Found(None),
+    "absent": steadycall.ABSENT,
+    "other": None,
+}
+job = json.load(sys.stdin)
+is_async = "async" in sys.argv
+result = {"lookups": 0}
+sys.setrecursionlimit(5000)
+
+
+def look_up():
+    result["lookups"] += 1
+    return ANSWERS[job["reconcile"][: result["lookups"]][-1]]
+
+
+async def look_up_async():
+    return look_up()
+
+
+def call(client):
+    options = dict(job["call_options"])
+    if job["reconcile"]:
+        options["reconcile"] = look_up_async if is_async else look_up
+    if job["http"]:
+        pending = client.http(**job["http"], **options)
+    else:
+        pending = client.execute(job["query"], job["variables"], **options)
+    return asyncio.run(pending) if is_async else pending
+
+
+try:
+    client_class = steadycall.AsyncClient if is_async else steadycall.Client
+    client = client_class(job["endpoint"], **job["options"])
+    print(repr(client), vars(client), file=sys.stderr)
+    for calls, pause in job["bursts"]:
+        for _ in range(calls):
+            call(client)
+        time.sleep(pause)
+    result["response"] = {**vars(call(client)), "body": None}
+except steadycall.SteadycallError as error:
+    print(repr(error), file=sys.stderr)
+    fields = {"message": str(error), "category": CATEGORIES[type(error)], "kind": error.kind}
+    result["error"] = {**vars(error), **fields}
+print(json.dumps(result, default=vars))

@@ -1,0 +1,108 @@
+"""Runs one job through any front end, each in a process of its own."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILT = ROOT / "target" / "debug"
+RUNNERS = ROOT / "tests" / "runners"
+COMMAND = str(BUILT / "steadycall")
+PHP = ["php", "-d", f"extension={BUILT}/libsteadycall_php.so", "-d", "zend.exception_ignore_args=0"]
+TOKEN = "planted-token/0123"
+
+LIBRARIES = {
+    "rust": [BUILT / "case-runner"],
+    "rust-blocking": [BUILT / "case-runner", "blocking"],
+    "python": [sys.executable, RUNNERS / "run.py"],
+    "python-async": [sys.executable, RUNNERS / "run.py", "async"],
+    "node": ["node", RUNNERS / "run.mjs"],
+    "php": [*PHP, RUNNERS / "run.php"],
+}
+FRONT_ENDS = [*LIBRARIES, "command"]
+EXIT_STATUSES = {"refused": 1, "input": 2, "unavailable": 3, "in_doubt": 4}
+SHELL_ANSWERS = {
+    "found": """echo '{"found": {"id": "found"}}'""",
+    "found_null": """echo '{"found": null}'""",
+    "absent": """echo '{"absent": true}'""",
+    "other": "echo maybe",
+    "throw": """echo '{"absent": true}'; exit 1""",
+}
+sys.setrecursionlimit(5000)
+
+
+@dataclass
+class Result:
+    printed: str
+    log: str
+    ended: float
+    lookups: int = 0
+    response: dict = None
+    error: dict = None
+
+
+def execute(arguments, stdin="", env=None, timeout=120):
+    return subprocess.run(
+        list(map(str, arguments)),
+        input=stdin,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=timeout,
+    )
+
+
+def run(front_end, endpoint, query="query { ok }", *, env=None, **fields):
+    job = {"variables": None, "http": None, "reconcile": None, "bursts": [], "call_options": {}}
+    job.update(fields, endpoint=endpoint, query=query)
+    job["options"] = {"api_key": TOKEN, "base_delay": 0.05, **fields.get("options", {})}
+    if front_end == "command":
+        with tempfile.TemporaryDirectory() as folder:
+            return _run_command(job, Path(folder), dict(env or {}))
+    done = execute(LIBRARIES[front_end], json.dumps(job), env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return Result(done.stdout, done.stderr, time.monotonic(), **json.loads(done.stdout))
+
+
+def _run_command(job, folder, env):
+    def file(name, value):
+        (folder / name).write_text(json.dumps(value))
+        return folder / name
+
+    if job["http"]:
+        http = dict(job["http"])
+        arguments = ["http", http.pop("method"), http.pop("path")]
+        arguments += [f"--{name}={file(name, value)}" for name, value in http.items()]
+    else:
+        request = {"query": job["query"], "variables": job["variables"]}
+        arguments = ["call", file("request.json", request)]
+    for name, value in {**job["options"], **job["call_options"]}.items():
+        if name == "api_key" and value is not None:
+            env["STEADYCALL_API_KEY"] = value
+        elif name == "headers":
+            arguments += [f"--header={header}: {text}" for header, text in value.items()]
+        elif value is not None:
+            text = value if isinstance(value, str) else json.dumps(value)
+            arguments.append(f"--{name.replace('_', '-')}={text}")
+    asked = folder / "asked"
+    asked.touch()
+    if job["reconcile"]:
+        *earlier, last = (SHELL_ANSWERS[answer] for answer in job["reconcile"])
+        turns = "".join(f"{turn}) {answer};; " for turn, answer in enumerate(earlier, 1))
+        path = shlex.quote(str(asked))
+        arguments.append(f"--reconcile=echo >>{path}; case $(wc -l <{path}) in {turns}*) {last};; esac")
+    flags = [f"--endpoint={job['endpoint']}", "--details", "--error-format=json"]
+    done = execute([COMMAND, *arguments, *flags], env=env)
+    result = Result(done.stdout, done.stderr, time.monotonic(), len(asked.read_text()))
+    if done.returncode == 0:
+        result.response = json.loads(done.stdout)
+    else:
+        result.error = json.loads(done.stderr.splitlines()[-1])
+        assert (done.returncode, done.stdout) == (EXIT_STATUSES[result.error["category"]], "")
+    return result

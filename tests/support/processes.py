@@ -1,0 +1,47 @@
+"""Starts real servers on loopback, and stops them."""
+
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for_port(port, process):
+    deadline = time.monotonic() + 60
+    while True:
+        try:
+            return socket.create_connection(("127.0.0.1", port)).close()
+        except ConnectionRefusedError:
+            assert process.poll() is None, f"{process.args} ended"
+            assert time.monotonic() < deadline, f"{process.args} did not listen"
+            time.sleep(0.02)
+
+
+@contextmanager
+def running(arguments, port=None, **popen):
+    with subprocess.Popen(list(map(str, arguments)), **popen) as process:
+        try:
+            if port:
+                wait_for_port(port, process)
+            yield process
+        finally:
+            process.terminate()
+
+
+def nginx(folder: Path, port, http):
+    """`http` is the inside of the configuration's http block."""
+    scratch = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    paths = "".join(f"{name}_temp_path {folder};" for name in scratch)
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}}"
+        f"http {{ access_log off; {paths} {http} }}"
+    )
+    arguments = ["/usr/sbin/nginx", "-e", folder / "error.log", "-c", folder / "nginx.conf"]
+    return running(arguments, port)
