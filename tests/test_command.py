@@ -98,7 +98,9 @@ def test_a_signal_reports_the_write_in_doubt(serve, tmp_path):
     server = serve({"fault": "stall"})
     (tmp_path / "a.graphql").write_text(WRITE)
     flags = [f"--endpoint={server.url}", "--idempotency=header"]
-    with running([COMMAND, "call", tmp_path / "a.graphql", *flags], stderr=subprocess.PIPE) as child:
+    with running(
+        [COMMAND, "call", tmp_path / "a.graphql", *flags], stderr=subprocess.PIPE
+    ) as child:
         server.wait_for(1)
         child.send_signal(signal.SIGINT)
         assert child.wait(10) == 4

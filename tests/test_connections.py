@@ -3,7 +3,7 @@
 import socket
 
 import pytest
-from support.front_ends import PHP, RUNNERS, LIBRARIES, run
+from support.front_ends import LIBRARIES, PHP, RUNNERS, run
 from support.scripted import OK
 
 WRITE = "mutation { createOrder { id } }"
@@ -29,7 +29,11 @@ def test_a_certificate_for_another_name_is_refused(serve, authority):
 
 @pytest.mark.parametrize(
     ("name", "variable"),
-    [("command", "SSL_CERT_FILE"), ("python", "REQUESTS_CA_BUNDLE"), ("node", "NODE_EXTRA_CA_CERTS")],
+    [
+        ("command", "SSL_CERT_FILE"),
+        ("python", "REQUESTS_CA_BUNDLE"),
+        ("node", "NODE_EXTRA_CA_CERTS"),
+    ],
 )
 def test_the_hosts_ca_variable_is_honoured(name, variable, serve, authority):
     assert run(name, serve(tls=authority.tls).url, env={variable: authority.file}).response
@@ -45,7 +49,11 @@ def test_a_stalled_handshake_counts_as_unsent(front_end, stack):
     mute = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
     url = f"https://127.0.0.1:{mute.getsockname()[1]}/"
     error = run(front_end, url, WRITE, options={"timeout": 0.3, "max_attempts": 2}).error
-    assert (error["kind"], error["outcome"], len(error["attempts"])) == ("timeout", "not_applied", 2)
+    assert (error["kind"], error["outcome"], len(error["attempts"])) == (
+        "timeout",
+        "not_applied",
+        2,
+    )
 
 
 @pytest.mark.parametrize("by", ["option", "environment"])
@@ -54,7 +62,10 @@ def test_a_proxy_is_used_with_its_login(by, serve, closed_port):
     address, url = f"http://u:pw@127.0.0.1:{proxy.port}", f"http://127.0.0.1:{closed_port}/q"
     given = {"options": {"proxy": address}} if by == "option" else {"env": {"HTTP_PROXY": address}}
     assert run("command", url, **given).response
-    assert (proxy.arrivals[0].path, proxy.arrivals[0].headers["Proxy-Authorization"]) == (url, "Basic dTpwdw==")
+    assert (proxy.arrivals[0].path, proxy.arrivals[0].headers["Proxy-Authorization"]) == (
+        url,
+        "Basic dTpwdw==",
+    )
 
 
 def test_1000_unprotected_writes_survive_idle_closes(library, serve, authority):

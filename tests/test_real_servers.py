@@ -36,7 +36,10 @@ def test_results_and_errors(server, stack):
         assert invalid["outcome"] == ("unknown" if server == "strawberry" else "not_applied")
 
         partial = run(front_end, url, 'mutation { createOrder(reference: "p") explode }').error
-        assert (partial["outcome"], partial["data"]) == ("partial", {"createOrder": "p", "explode": None})
+        assert (partial["outcome"], partial["data"]) == (
+            "partial",
+            {"createOrder": "p", "explode": None},
+        )
 
 
 @pytest.mark.parametrize("protocol", ["", "http2"])
@@ -52,7 +55,9 @@ def test_nginx_in_front_of_a_restarting_server(protocol, stack, tmp_path, author
     pool = stack.enter_context(ThreadPoolExecutor(2 * len(FRONT_ENDS)))
 
     def start(front_end, query, **job):
-        return pool.submit(run, front_end, url, query, variables={"r": front_end}, options=options, **job)
+        return pool.submit(
+            run, front_end, url, query, variables={"r": front_end}, options=options, **job
+        )
 
     def server():
         return running([*COMMANDS["yoga"], upstream], upstream)
@@ -64,7 +69,11 @@ def test_nginx_in_front_of_a_restarting_server(protocol, stack, tmp_path, author
                 assert start(front_end, CREATE, bursts=[(10, 0)]).result().error is None
         for front_end in FRONT_ENDS:
             error = start(front_end, CREATE).result().error
-            assert (error["status"], error["outcome"], len(error["attempts"])) == (502, "unknown", 1)
+            assert (error["status"], error["outcome"], len(error["attempts"])) == (
+                502,
+                "unknown",
+                1,
+            )
         calls = [start(front_end, COUNT) for front_end in FRONT_ENDS]
         calls += [start(front_end, CREATE, reconcile=["absent"]) for front_end in FRONT_ENDS]
         time.sleep(2)
@@ -74,3 +83,15 @@ def test_nginx_in_front_of_a_restarting_server(protocol, stack, tmp_path, author
         assert any(call.result().response["attempts"][0]["status"] == 502 for call in calls)
         for front_end in FRONT_ENDS:
             assert start(front_end, COUNT).result().response["data"] == {"count": 1}
+
+
+@pytest.mark.parametrize("code", ["REFUSED_STREAM", "INTERNAL_ERROR"])
+def test_only_a_refused_http2_stream_counts_as_unsent(code, front_end, stack, authority):
+    port = free_port()
+    stack.enter_context(running(["node", SERVERS / "http2.mjs", authority.pem, code, port], port))
+    url = f"https://127.0.0.1:{port}/"
+    result = run(front_end, url, "mutation { a }", options={"ca_file": authority.file})
+    if code == "REFUSED_STREAM":
+        assert result.response["data"] == {"streams": 2}
+    else:
+        assert (result.error["outcome"], len(result.error["attempts"])) == ("unknown", 1)

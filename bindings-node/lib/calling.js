@@ -55,7 +55,10 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
         const woken = wait(ticket);
         Promise.resolve()
           .then(reconcile)
-          .then((given) => (answer = given), (error) => (lookupError = error))
+          .then(
+            (given) => (answer = given),
+            (error) => (lookupError = error),
+          )
           .then(() => wake(ticket));
         await woken;
         if (aborted) break;

@@ -78,7 +78,9 @@ function write(value, path) {
     case 'Object':
     case 'Map':
       if (path.length > MAX_DEPTH) throw refusal(`contains itself, or is more than ${MAX_DEPTH} levels deep`);
-      return type === 'Array' ? writeArray(value, path) : writeObject(type === 'Map' ? value : Object.entries(value), path);
+      return type === 'Array'
+        ? writeArray(value, path)
+        : writeObject(type === 'Map' ? value : Object.entries(value), path);
     default:
       throw refusal(`is of type ${type}, which has no JSON form`);
   }

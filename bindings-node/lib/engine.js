@@ -80,7 +80,8 @@ let keepAlive;
  * @returns {Promise<void>}
  */
 function wait(ticket) {
-  if (waiting.size === 0) (keepAlive ??= setInterval(() => {}, 2 ** 30)).ref();
+  keepAlive ??= setInterval(() => {}, 2 ** 30);
+  if (waiting.size === 0) keepAlive.ref();
   return new Promise((resolve) => waiting.set(ticket, resolve));
 }
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
 use steadycall::host::{Dialect, Kind, Lane, OPTIONS, Scope, Service, Spec};
 use steadycall::{Error, Options};
 
 const TOKEN: &str = "api_key";
+const HEADERS: &str = "headers";
 
 /// The endpoint and every option of the table.
 pub struct Settings(ArgMatches);
@@ -92,11 +94,27 @@ impl Settings {
             }
         };
         given.insert(Dialect::Flag.spell(TOKEN), token.into());
+        self.take_key_headers(&mut given);
         Service::new(&endpoint, read(given, Scope::Client)?, lane, None)
     }
 
     pub fn call_options(&self) -> Result<Options, Error> {
-        read(self.given(|spec| spec.scope == Scope::Call)?, Scope::Call)
+        let mut given = self.given(|spec| spec.scope == Scope::Call)?;
+        let keys = self.take_key_headers(&mut self.given(|spec| spec.kind == Kind::Headers)?);
+        given.insert(Dialect::Flag.spell(HEADERS), keys.into());
+        read(given, Scope::Call)
+    }
+
+    /// A key in a flag's header is this call's. In the environment it would be every call's, so
+    /// there it stays among the client's headers, for the core to refuse.
+    fn take_key_headers(&self, given: &mut Map<String, Value>) -> Option<Map<String, Value>> {
+        let in_flags = self.0.value_source(HEADERS) == Some(ValueSource::CommandLine);
+        let headers = given.get_mut(&Dialect::Flag.spell(HEADERS)).filter(|_| in_flags)?;
+        let (keys, others) = std::mem::take(headers.as_object_mut()?)
+            .into_iter()
+            .partition(|(name, _)| name.to_ascii_lowercase().contains("idempotency"));
+        *headers = Value::Object(others);
+        Some(keys)
     }
 
     /// The key that Prynt's shell recipe takes from the environment, unless a flag gives one.

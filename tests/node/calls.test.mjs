@@ -48,7 +48,10 @@ test('concurrent calls get their own results, and leave no listener', async (t) 
   const numbers = [...Array(200).keys()];
   const calls = numbers.map((n) => new Client(url).request('{ n }', { n }, { signal }));
   assert.equal(getEventListeners(signal, 'abort').length, 1);
-  assert.deepEqual((await Promise.all(calls)).map((data) => data.variables.n), numbers);
+  assert.deepEqual(
+    (await Promise.all(calls)).map((data) => data.variables.n),
+    numbers,
+  );
   assert.equal(getEventListeners(signal, 'abort').length, 0);
 });
 
@@ -62,5 +65,11 @@ test('a hook may throw or call the client', async (t) => {
     throw new Error('from the hook');
   };
   assert.deepEqual(await client.request('{ ok }', {}, { onAttempt }), {});
-  assert.deepEqual([kinds, await Promise.all(inner)], [['http', null], [{}, {}]]);
+  assert.deepEqual(
+    [kinds, await Promise.all(inner)],
+    [
+      ['http', null],
+      [{}, {}],
+    ],
+  );
 });

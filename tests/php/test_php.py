@@ -31,7 +31,10 @@ def php(server, code):
         ("['a' => [Size::Large, Paper::Matt]]", '{"a":["Large","matt"]}'),
         ("['a' => [new Money(), new Uuid(), new Line()]]", '{"a":["19.90","u-1",{"a":1}]}'),
         ("['a' => new DateTime('2030-01-02 03:04 +01:00')]", '{"a":"2030-01-02T03:04:00+01:00"}'),
-        ("['a' => array_filter([1, 0, 2]), 'b' => PHP_INT_MIN]", '{"a":{"0":1,"2":2},"b":-9223372036854775808}'),
+        (
+            "['a' => array_filter([1, 0, 2]), 'b' => PHP_INT_MIN]",
+            '{"a":{"0":1,"2":2},"b":-9223372036854775808}',
+        ),
     ],
 )
 def test_values_are_sent_as_users_expect(variables, sent, serve):
@@ -40,7 +43,9 @@ def test_values_are_sent_as_users_expect(variables, sent, serve):
     assert server.arrivals[0].body.decode() == f'{{"query":"{{ ok }}","variables":{sent}}}'
 
 
-@pytest.mark.parametrize("value", ["NAN", '"\\xff"', "$cycle", "fopen('php://memory', 'r')", "fn () => 1"])
+@pytest.mark.parametrize(
+    "value", ["NAN", '"\\xff"', "$cycle", "fopen('php://memory', 'r')", "fn () => 1"]
+)
 def test_a_value_that_cannot_be_sent_is_named(value, serve):
     server = serve()
     code = f"""try {{ $client->request('{{ ok }}', ['items' => [0, ['v' => {value}]]]); }}
@@ -75,7 +80,9 @@ def test_a_psr3_logger_gets_the_request_id(serve):
     server = serve({"status": 503, "headers": {"X-Request-ID": "r-1"}, "text": ""}, OK)
     code = """require 'Psr/Log/autoload.php';
         $logger = new class extends Psr\\Log\\AbstractLogger {
-            function log($level, $message, array $context = []): void { echo $level, json_encode($context); }
+            function log($level, $message, array $context = []): void {
+                echo $level, json_encode($context);
+            }
         };
         $client->request('{ ok }', options: ['logger' => $logger]);"""
     assert php(server, code) == 'warning{"request_id":"r-1"}'

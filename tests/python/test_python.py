@@ -11,10 +11,9 @@ import uuid
 from decimal import Decimal
 
 import pytest
-from support.scripted import OK
-
 import steadycall
 from steadycall import AsyncClient, Client, InputError
+from support.scripted import OK
 
 WRITE = "mutation { createOrder { id } }"
 Size = enum.Enum("Size", ["LARGE"])

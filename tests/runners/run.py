@@ -1,4 +1,4 @@
-"""Runs one job through the Python package: `Client`, or with the argument `async`, `AsyncClient`."""
+"""Runs one job through `Client`, or with the argument `async`, through `AsyncClient`."""
 
 import asyncio
 import json

@@ -96,7 +96,9 @@ def _run_command(job, folder, env):
         *earlier, last = (SHELL_ANSWERS[answer] for answer in job["reconcile"])
         turns = "".join(f"{turn}) {answer};; " for turn, answer in enumerate(earlier, 1))
         path = shlex.quote(str(asked))
-        arguments.append(f"--reconcile=echo >>{path}; case $(wc -l <{path}) in {turns}*) {last};; esac")
+        arguments.append(
+            f"--reconcile=echo >>{path}; case $(wc -l <{path}) in {turns}*) {last};; esac"
+        )
     flags = [f"--endpoint={job['endpoint']}", "--details", "--error-format=json"]
     done = execute([COMMAND, *arguments, *flags], env=env)
     result = Result(done.stdout, done.stderr, time.monotonic(), len(asked.read_text()))

@@ -49,7 +49,8 @@ impl Client {
         &self,
         method: &str,
         path: &str,
-        query: impl Into<Json>, body: Body,
+        query: impl Into<Json>,
+        body: Body,
         options: Options,
     ) -> Result<Response, Error> {
         self.drive(Operation::Http { method, path, query: Some(query.into()), body }, options).await

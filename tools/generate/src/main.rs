@@ -18,7 +18,8 @@ const REGIONS: [(&str, &str, Option<Scope>, Render); 7] = [
     ("bindings-php/stubs/Client.php", "call", Some(Scope::Call), php),
     ("docs/options.md", "all", None, markdown),
 ];
-const TABLE_HEAD: &str = "\n| Option | In Node | Value | Default | For | Meaning |\n|---|---|---|---|---|---|\n";
+const TABLE_HEAD: &str =
+    "\n| Option | In Node | Value | Default | For | Meaning |\n|---|---|---|---|---|---|\n";
 
 fn main() -> std::io::Result<ExitCode> {
     let check = std::env::args().any(|argument| argument == "--check");
@@ -28,7 +29,11 @@ fn main() -> std::io::Result<ExitCode> {
         let old = std::fs::read_to_string(&path)?;
         let specs = OPTIONS.iter().filter(|spec| scope.is_none_or(|scope| spec.allows(scope)));
         let rows: String = specs.map(render).collect();
-        let new = replace(&old, region, &if scope.is_none() { format!("{TABLE_HEAD}{rows}\n") } else { rows });
+        let new = replace(
+            &old,
+            region,
+            &if scope.is_none() { format!("{TABLE_HEAD}{rows}\n") } else { rows },
+        );
         if new != old && check {
             eprintln!("{file} is stale; run `make generate`");
             status = ExitCode::FAILURE;
@@ -48,7 +53,11 @@ fn replace(text: &str, region: &str, content: &str) -> String {
 }
 
 fn quoted(choices: &[&str], quote: char, separator: &str) -> String {
-    choices.iter().map(|choice| format!("{quote}{choice}{quote}")).collect::<Vec<_>>().join(separator)
+    choices
+        .iter()
+        .map(|choice| format!("{quote}{choice}{quote}"))
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 fn python(spec: &Spec) -> String {
@@ -102,7 +111,8 @@ fn markdown(spec: &Spec) -> String {
         Scope::Call => "call",
         Scope::Both => "both",
     };
-    let default = spec.default.map(|json| format!("`{}`", json.trim_matches('"'))).unwrap_or_default();
+    let default =
+        spec.default.map(|json| format!("`{}`", json.trim_matches('"'))).unwrap_or_default();
     let camel = Dialect::Camel.spell(spec.name);
     format!("| `{}` | `{camel}` | {value} | {default} | {scope} | {} |\n", spec.name, spec.help())
 }

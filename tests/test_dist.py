@@ -1,0 +1,57 @@
+"""The README's examples, run on the packages of `make dist`, outside the checkout."""
+
+import json
+import re
+import sys
+
+import pytest
+from support.front_ends import ROOT, TOKEN, execute, run
+
+DIST = ROOT / "dist"
+MUTATION = "mutation($input: OrderInput!) { createOrder(input: $input) { id } }"
+VARIABLES = {"input": {"reference": "1001"}}
+
+
+def example(language):
+    return re.findall(
+        rf"```{language}\n([^`]*order-1001[^`]*)```", (ROOT / "README.md").read_text()
+    )[0]
+
+
+def python(folder, names):
+    [wheel] = DIST.glob("*.whl")
+    yield [sys.executable, "-m", "pip", "install", "--no-index", f"--target={folder}", wheel]
+    given = "".join(f"{name} = {value!r}\n" for name, value in names.items())
+    yield [sys.executable, "-c", given + example("python")]
+
+
+def node(folder, names):
+    [tarball] = DIST.glob("*.tgz")
+    (folder / "package.json").write_text("{}")
+    yield ["npm", "install", "--offline", "--no-audit", tarball]
+    given = f"const {{ {', '.join(names)} }} = {json.dumps(names)};"
+    yield ["node", "--input-type=module", "-e", given + example("js")]
+
+
+def php(folder, names):
+    code = "extract(json_decode($argv[1], true));" + example("php")
+    yield ["php", "-d", f"extension={DIST}/steadycall.so", "-r", code, json.dumps(names)]
+
+
+def shell(folder, names):
+    (folder / "request.json").write_text(json.dumps({"query": MUTATION, "variables": VARIABLES}))
+    given = f"PATH={DIST}; token={TOKEN}; endpoint={names['endpoint']}\n"
+    yield ["sh", "-c", given + example("sh")]
+
+
+@pytest.mark.parametrize("steps", [python, node, php, shell])
+def test_the_readmes_example_survives_a_lost_reply(steps, sandbox, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.chdir(tmp_path)
+    url = sandbox("--faults=commit-drop")
+    names = {"endpoint": url, "token": TOKEN, "mutation": MUTATION, "variables": VARIABLES}
+    for step in steps(tmp_path, names):
+        done = execute(step)
+        assert done.returncode == 0, done.stdout + done.stderr
+    tally = run("command", url, "{ tally { orders } }").response["data"]["tally"]
+    assert tally == {"orders": 1}
