@@ -2,8 +2,9 @@
 VENV := build/venv
 NODE_BIN := tests/node_modules/.bin
 CARGO_FLAGS := --locked
+NPM_FLAGS := --ignore-scripts --no-audit --no-fund --loglevel=error
 
-.PHONY: demo test lint format build dist generate php-headers test-packages
+.PHONY: demo test lint format build dist bench generate php-headers test-packages
 
 demo:
 	cargo build $(CARGO_FLAGS) -p steadycall-cli
@@ -52,6 +53,16 @@ dist: $(VENV)/ready php-headers
 	npm pack --silent --pack-destination dist ./build/npm
 	$(VENV)/bin/maturin build $(CARGO_FLAGS) --release --out dist
 
+# PARTS picks tables and hosts, as in `make bench PARTS="calls PHP"`.
+bench: dist
+	tools/install-debian nginx-light php-fpm php-curl php-guzzlehttp-guzzle wrk curl jq
+	cargo build $(CARGO_FLAGS) --release -p bench-floor
+	python3 -m venv build/bench
+	build/bench/bin/pip install -q --disable-pip-version-check -r tests/bench/requirements.txt
+	build/bench/bin/pip install -q --disable-pip-version-check --force-reinstall dist/*.whl
+	cd tests/bench && npm ci $(NPM_FLAGS) && npm install $(NPM_FLAGS) --no-save ../../dist/*.tgz
+	PYTHONPATH=tests build/bench/bin/python tests/bench/run.py $(PARTS)
+
 php-headers:
 	tools/install-debian php-cli php-dev libclang-dev
 
@@ -65,5 +76,5 @@ $(VENV)/ready: tests/requirements.txt
 	touch $@
 
 $(NODE_BIN): tests/package-lock.json
-	cd tests && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	cd tests && npm ci $(NPM_FLAGS)
 	touch $@

@@ -2,23 +2,16 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use napi::bindgen_prelude::{FnArgs, FunctionRef, ToNapiValue};
-use napi::{Env, Result, check_status, sys};
+use napi::bindgen_prelude::{FnArgs, FunctionRef};
+use napi::{Env, Result};
 use steadycall::host::{self, Decode};
 
+use crate::text::Outgoing;
+
 /// The text, and the mark that its long integers carry, if it has any.
-pub type Arguments = FnArgs<(Text, Option<String>)>;
+pub type Arguments = FnArgs<(Outgoing, Option<String>)>;
 /// Parses and keeps the text, and says whether it was JSON.
 pub type Parse = FunctionRef<Arguments, bool>;
-
-/// A JavaScript string, already made.
-pub struct Text(sys::napi_value);
-
-impl ToNapiValue for Text {
-    unsafe fn to_napi_value(_: sys::napi_env, text: Self) -> Result<sys::napi_value> {
-        Ok(text.0)
-    }
-}
 
 pub struct Parser<'a> {
     env: &'a Env,
@@ -37,36 +30,7 @@ impl<'a> Parser<'a> {
     }
 
     fn parse(&self, text: &str, mark: Option<String>) -> Result<bool> {
-        self.parse.borrow_back(self.env)?.call((self.string(text)?, mark).into())
-    }
-
-    /// V8 copies Latin-1 and UTF-16 at memory speed, but decodes UTF-8 a byte at a time.
-    fn string(&self, text: &str) -> Result<Text> {
-        let mut value = std::ptr::null_mut();
-        let status = if text.is_ascii() {
-            // SAFETY: the pointer and length are a live slice's, and V8 copies it.
-            unsafe {
-                sys::napi_create_string_latin1(
-                    self.env.raw(),
-                    text.as_ptr().cast(),
-                    text.len() as isize,
-                    &mut value,
-                )
-            }
-        } else {
-            let mut units = vec![0; text.len()];
-            let length = encoding_rs::mem::convert_str_to_utf16(text, &mut units);
-            // SAFETY: as above.
-            unsafe {
-                sys::napi_create_string_utf16(
-                    self.env.raw(),
-                    units.as_ptr(),
-                    length as isize,
-                    &mut value,
-                )
-            }
-        };
-        check_status!(status).map(|()| Text(value))
+        self.parse.borrow_back(self.env)?.call((Outgoing::new(self.env, text)?, mark).into())
     }
 }
 

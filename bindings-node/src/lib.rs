@@ -4,6 +4,7 @@
 //! wrapped objects and values built through N-API are several times slower.
 
 mod decode;
+mod text;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use steadycall::host::{Call, Dialect, Lane, Operation, Queue, Running, Scope, Se
 use steadycall::{Body, Error, Json, Options};
 
 use decode::{Parse, Parser};
+use text::Incoming;
 
 /// What `step` asks of JavaScript; `calling.js` has the same numbers.
 const DONE: u32 = 0;
@@ -91,12 +93,11 @@ impl Engine {
         env: &Env,
         service: &External<Arc<Service>>,
         query: String,
-        variables: Option<String>,
+        variables: Option<Incoming>,
         options: Option<String>,
         can_reconcile: bool,
     ) -> Option<u32> {
-        let operation =
-            Operation::Graphql { query: &query, variables: variables.map(Json::from_host) };
+        let operation = Operation::Graphql { query: &query, variables: variables.map(Json::from) };
         self.begin(env, service, operation, options, can_reconcile)
     }
 

@@ -1,11 +1,13 @@
 //! PHP values to JSON.
 
-use ext_php_rs::types::{ZendHashTable, ZendObject, Zval};
+use ext_php_rs::ffi;
+use ext_php_rs::types::{ZendHashTable, ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::{ClassEntry, ce};
 use steadycall::host::{Encoder, Unencodable};
 use steadycall::{Error, Json};
 
 use crate::engine::{self, Thrown};
+use crate::entries::{Name, entries, is_list};
 
 type Written = Result<(), Unencodable>;
 
@@ -26,52 +28,55 @@ pub fn map(root: &str, given: &Zval, except: &[&str]) -> Result<Json, Error> {
 
 fn value(encoder: &mut Encoder, given: &Zval) -> Written {
     let given = given.dereference();
-    if let Some(string) = given.zend_str() {
-        encoder.string(str::from_utf8(string.as_bytes()).map_err(|_| Unencodable::invalid_text())?)
-    } else if let Some(int) = given.long() {
-        encoder.int(int)
-    } else if let Some(array) = given.array() {
-        if !is_list(array) {
-            return members(encoder, array, |_| true);
-        }
-        let mut items = array.values().enumerate();
-        encoder.array(|encoder| {
-            items.try_for_each(|(index, item)| encoder.item(index, |encoder| value(encoder, item)))
-        })
-    } else if let Some(float) = given.double() {
-        encoder.float(float)
-    } else if let Some(bool) = given.bool() {
-        encoder.bool(bool)
-    } else if given.is_null() {
-        encoder.null()
-    } else if let Some(instance) = given.object() {
-        object(encoder, instance)
-    } else {
-        Err(Unencodable::unsupported("resource"))
+    // SAFETY: every value has its type here.
+    match u32::from(unsafe { given.u1.v.type_ }) {
+        ffi::IS_STRING => encoder.string(given.zend_str().map_or(Ok(""), text)?),
+        ffi::IS_LONG => encoder.int(given.long().unwrap_or_default()),
+        ffi::IS_DOUBLE => encoder.float(given.double().unwrap_or_default()),
+        ffi::IS_TRUE => encoder.bool(true),
+        ffi::IS_FALSE => encoder.bool(false),
+        ffi::IS_NULL => encoder.null(),
+        // Our own reference, for a member's method may assign to what holds this.
+        _ => container(encoder, &given.shallow_clone()),
     }
 }
 
-fn is_list(array: &ZendHashTable) -> bool {
-    let mut entries = array.iter();
-    std::iter::from_fn(|| entries.next_zval())
-        .zip(0..)
-        .all(|((key, _), index)| key.long() == Some(index))
+fn container(encoder: &mut Encoder, given: &Zval) -> Written {
+    match given.array() {
+        Some(array) if is_list(array) => encoder.array(|encoder| {
+            entries(array).enumerate().try_for_each(|(index, (_, item))| {
+                encoder.item(index, |encoder| value(encoder, item))
+            })
+        }),
+        Some(array) => members(encoder, array, |_| true),
+        None => {
+            object(encoder, given.object().ok_or_else(|| Unencodable::unsupported("resource"))?)
+        }
+    }
+}
+
+fn text(string: &ZendStr) -> Result<&str, Unencodable> {
+    let bytes = string.as_bytes();
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    simdutf8::basic::from_utf8(bytes).map_err(|_| Unencodable::invalid_text())
 }
 
 fn members(encoder: &mut Encoder, array: &ZendHashTable, wanted: impl Fn(&str) -> bool) -> Written {
     encoder.object(|encoder| {
-        let mut entries = array.iter();
-        while let Some((key, member)) = entries.next_zval() {
-            let digits = key.long().map(|index| index.to_string());
-            let name =
-                digits.as_deref().or_else(|| str::from_utf8(key.zend_str()?.as_bytes()).ok());
-            let name = name.ok_or_else(Unencodable::invalid_text)?;
-            let is_unset = member.dereference().get_type() == ext_php_rs::flags::DataType::Undef;
-            if wanted(name) && !is_unset {
-                encoder.member(name, |encoder| value(encoder, member))?;
+        entries(array).try_for_each(|(name, member)| {
+            let name = match name {
+                Name::Text(name) => text(name)?,
+                Name::Index(index) => &index.to_string(),
+            };
+            if wanted(name) {
+                encoder.member(name, |encoder| value(encoder, member))
+            } else {
+                Ok(())
             }
-        }
-        Ok(())
+        })
     })
 }
 

@@ -12,6 +12,7 @@ mod client;
 mod decode;
 mod encode;
 mod engine;
+mod entries;
 mod prynt;
 
 use ext_php_rs::prelude::*;

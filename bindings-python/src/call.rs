@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use steadycall::host::{self, Building, Running, Step};
+use steadycall::host::{self, Running, Step};
 
-use crate::decode::{Values, record};
+use crate::decode::{decoder, record};
 use crate::queue::Queue;
 use crate::raise;
 
@@ -43,7 +43,7 @@ impl Call {
         ticket: u32,
     ) -> PyResult<(u8, Value<'py>)> {
         loop {
-            match (self.call.step(&mut Building(Values(py))), queue) {
+            match (self.call.step(&mut decoder(py)), queue) {
                 (Step::Io(io), None) => py.detach(|| io.block(SIGNAL_CHECK, check_signals))?,
                 (Step::Io(io), Some(queue)) => {
                     self.running = Some(queue.ready.submit(io, ticket));

@@ -6,6 +6,7 @@ from ._calling import DONE, FAILED, WAIT, BaseClient, Calling
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
     from collections.abc import Mapping
     from typing import Any
 
@@ -39,13 +40,14 @@ class AsyncClient(BaseClient):
 
 
 async def _finish(calling: Calling) -> Any:
-    waker = _current_waker()
-    ticket = waker.new_ticket()
+    loop, waker = _current_waker()
+    ticket = next(waker.tickets) & 0xFFFFFFFF
     try:
         while True:
             step, value = calling.call.step(waker.queue, ticket)
             if step == WAIT:
-                await waker.wait(ticket)
+                woken = waker.waiting[ticket] = loop.create_future()
+                await woken
             elif step == DONE:
                 if calling.on_attempt is not None:
                     calling.report(calling.call.successful_attempt())
@@ -55,7 +57,7 @@ async def _finish(calling: Calling) -> Any:
             elif calling.is_found(answer := await _look_up(calling)):
                 return answer.result
     except BaseException as exception:
-        waker.forget(ticket)
+        waker.waiting.pop(ticket, None)
         calling.ended_by(exception)
         raise
 
@@ -69,7 +71,7 @@ async def _look_up(calling: Calling) -> Any:
         return None
 
 
-def _current_waker() -> Waker:
+def _current_waker() -> tuple[AbstractEventLoop, Waker]:
     """Imports asyncio at the first call, then steps aside for the real function."""
     from ._waker import current
 

@@ -14,22 +14,12 @@ class Waker:
 
     def __init__(self) -> None:
         self.queue = Queue()
-        self._tickets = count()
-        self._waiting: dict[int, Future[None]] = {}
-
-    def new_ticket(self) -> int:
-        return next(self._tickets) & 0xFFFFFFFF
-
-    def wait(self, ticket: int) -> Future[None]:
-        future = self._waiting[ticket] = get_running_loop().create_future()
-        return future
-
-    def forget(self, ticket: int) -> None:
-        self._waiting.pop(ticket, None)
+        self.tickets = count()
+        self.waiting: dict[int, Future[None]] = {}
 
     def wake(self) -> None:
         for ticket in self.queue.take_ready():
-            future = self._waiting.pop(ticket, None)
+            future = self.waiting.pop(ticket, None)
             if future is not None and not future.done():
                 future.set_result(None)
 
@@ -37,10 +27,10 @@ class Waker:
 _wakers: WeakKeyDictionary[AbstractEventLoop, Waker] = WeakKeyDictionary()
 
 
-def current() -> Waker:
+def current() -> tuple[AbstractEventLoop, Waker]:
     loop = get_running_loop()
     waker = _wakers.get(loop)
     if waker is None:
         waker = _wakers[loop] = Waker()
         loop.add_reader(waker.queue.fileno(), waker.wake)
-    return waker
+    return loop, waker

@@ -22,6 +22,7 @@ pub mod blocking;
 mod call;
 mod client;
 mod clock;
+mod document;
 mod endpoint;
 mod error;
 mod explain;

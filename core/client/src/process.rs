@@ -55,9 +55,22 @@ impl Process {
         }
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
-        let forever = move || runtime.block_on(std::future::pending::<()>());
+        let forever = move || {
+            never_preempt();
+            runtime.block_on(std::future::pending::<()>())
+        };
         std::thread::Builder::new().name("steadycall".into()).spawn(forever)?;
         Ok(background.insert(handle).clone())
+    }
+}
+
+/// On a shared core, a thread that is woken for each call would otherwise push the host's aside
+/// each time. This way it takes a burst of calls in one turn.
+fn never_preempt() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: all zeros is the valid parameter for this policy. Failing costs only speed.
+    unsafe {
+        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_BATCH, &std::mem::zeroed());
     }
 }
 

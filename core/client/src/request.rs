@@ -7,11 +7,10 @@ use bytes::Bytes;
 use http::Method;
 use http::header::{self, HeaderMap, HeaderValue};
 use serde_json::Value;
-use steadycall_policy::{
-    Backoff, Jitter, Limits, Protection, Safety, Seconds, document_writes, method_writes,
-};
+use steadycall_policy::{Backoff, Jitter, Limits, Protection, Safety, Seconds, method_writes};
 use url::Url;
 
+use crate::document::Document;
 use crate::options::Scope;
 use crate::service::{Service, add_headers, header_value};
 use crate::{Error, Idempotency, Json, Options};
@@ -120,27 +119,22 @@ impl Request {
         if query.trim().is_empty() {
             return Err(Error::input("query is empty"));
         }
-        let variables = variables.as_ref().map_or("null", Json::as_str);
-        let mut body = Vec::with_capacity(query.len() + variables.len() + 64);
-        let mut text_member = |opening: &str, text: &str| {
-            body.extend(opening.as_bytes());
-            serde_json::to_writer(&mut body, text).expect("writing to memory cannot fail");
+        let document = Document::of(query, name);
+        let body = match variables.filter(|variables| variables.as_str() != "null") {
+            None => [&document.opening[..], b"}"].concat(),
+            Some(variables) if variables.as_str().starts_with('{') => {
+                // In place: fresh memory costs more than moving a large list along.
+                let mut body = variables.into_bytes();
+                body.push(b'}');
+                body.splice(..0, [&document.opening[..], b",\"variables\":"].concat());
+                body
+            }
+            Some(_) => return Err(Error::input("variables must be a map of names to values")),
         };
-        text_member("{\"query\":", query);
-        if let Some(name) = name {
-            text_member(",\"operationName\":", name);
-        }
-        if variables.starts_with('{') {
-            body.extend(b",\"variables\":");
-            body.extend(variables.as_bytes());
-        } else if variables != "null" {
-            return Err(Error::input("variables must be a map of names to values"));
-        }
-        body.push(b'}');
         self.body = body.into();
         self.default_header(header::CONTENT_TYPE, "application/json");
         self.default_header(header::ACCEPT, ACCEPT_GRAPHQL);
-        Ok(document_writes(query, name))
+        Ok(document.writes)
     }
 
     /// Returns whether it is a write.
@@ -167,7 +161,7 @@ impl Request {
             Body::Empty => {}
             Body::Bytes(bytes) => self.body = bytes.into(),
             Body::Json(json) => {
-                self.body = Bytes::copy_from_slice(json.as_str().as_bytes());
+                self.body = json.into_bytes().into();
                 self.default_header(header::CONTENT_TYPE, "application/json");
             }
         }

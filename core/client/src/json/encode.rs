@@ -21,7 +21,7 @@ pub struct Encoder<'a> {
 impl Encoder<'_> {
     /// Encodes whatever `write` emits. `root` is what an error calls the whole: "variables".
     pub fn run(root: &str, write: impl FnOnce(&mut Encoder) -> Written) -> Result<Json, Error> {
-        let mut text = Vec::new();
+        let mut text = Vec::with_capacity(512);
         let mut encoder = Encoder { writer: JsonWriter::new(&mut text), depth: 0 };
         // A host's iterator may panic when another thread changes what it walks.
         catch_unwind(AssertUnwindSafe(|| write(&mut encoder)))

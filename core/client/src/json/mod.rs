@@ -2,6 +2,7 @@
 
 mod build;
 mod encode;
+mod names;
 mod scan;
 mod split;
 mod text;
@@ -39,6 +40,10 @@ pub struct Json(String);
 impl Json {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
+        self.0.into_bytes()
     }
 
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {

@@ -1,0 +1,74 @@
+//! What a request needs of a GraphQL document. Programs send the same few over and over, so each
+//! thread remembers them, and reads each once.
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use foldhash::fast::FixedState;
+use steadycall_policy::document_writes;
+
+const REMEMBERED: usize = 64;
+/// A longer one has its data written into it, and will not come again.
+const LONGEST_REMEMBERED: usize = 16 << 10;
+
+pub(crate) struct Document {
+    /// The request's body up to its variables.
+    pub opening: Vec<u8>,
+    pub writes: bool,
+}
+
+struct Remembered {
+    query: Box<str>,
+    name: Option<Box<str>>,
+    document: Rc<Document>,
+}
+
+thread_local! {
+    static SEEN: RefCell<[Option<Remembered>; REMEMBERED]> =
+        const { RefCell::new([const { None }; REMEMBERED]) };
+}
+
+impl Document {
+    pub fn of(query: &str, name: Option<&str>) -> Rc<Self> {
+        if query.len() > LONGEST_REMEMBERED {
+            return Self::read(query, name);
+        }
+        let slot = FixedState::default().hash_one((query, name)) as usize % REMEMBERED;
+        SEEN.with_borrow_mut(|seen| {
+            seen[slot].take_if(|known| *known.query != *query || known.name.as_deref() != name);
+            let read = || Remembered {
+                query: query.into(),
+                name: name.map(Into::into),
+                document: Self::read(query, name),
+            };
+            seen[slot].get_or_insert_with(read).document.clone()
+        })
+    }
+
+    fn read(query: &str, name: Option<&str>) -> Rc<Self> {
+        let mut opening = Vec::with_capacity(query.len() + 64);
+        let mut member = |start: &str, text: &str| {
+            opening.extend(start.as_bytes());
+            serde_json::to_writer(&mut opening, text).expect("writing to memory cannot fail");
+        };
+        member("{\"query\":", query);
+        name.into_iter().for_each(|name| member(",\"operationName\":", name));
+        Rc::new(Self { opening, writes: document_writes(query, name) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remembered_read_never_stands_for_a_write() {
+        for number in 0..20 * REMEMBERED {
+            let query = format!("query A {{ a{number} }} mutation B {{ b }}");
+            for (name, writes) in [(Some("A"), false), (Some("B"), true), (None, true)] {
+                assert_eq!(Document::of(&query, name).writes, writes);
+            }
+        }
+    }
+}
