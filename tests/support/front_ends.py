@@ -85,6 +85,8 @@ def _run_command(job, folder, env):
     for name, value in {**job["options"], **job["call_options"]}.items():
         if name == "api_key" and value is not None:
             env["STEADYCALL_API_KEY"] = value
+        elif name == "headers" and name not in job["call_options"]:
+            env["STEADYCALL_HEADERS"] = "\n".join(map(": ".join, value.items()))
         elif name == "headers":
             arguments += [f"--header={header}: {text}" for header, text in value.items()]
         elif value is not None:
