@@ -4,7 +4,7 @@ NODE_BIN := tests/node_modules/.bin
 CARGO_FLAGS := --locked
 NPM_FLAGS := --ignore-scripts --no-audit --no-fund --loglevel=error
 
-.PHONY: demo test lint format build dist bench generate php-headers test-packages
+.PHONY: demo test lint format build dist bench experiments generate php-headers test-packages
 
 demo:
 	cargo build $(CARGO_FLAGS) -p steadycall-cli
@@ -12,7 +12,7 @@ demo:
 
 test: lint build dist
 	cargo test $(CARGO_FLAGS) --workspace
-	node --test tests/node/*.test.mjs
+	STEADYCALL_STATE_DIR=$$(mktemp -d -p build) node --test tests/node/*.test.mjs
 	$(VENV)/bin/pytest -q -n 4
 
 lint: $(VENV)/ready $(NODE_BIN) test-packages
@@ -63,11 +63,15 @@ bench: dist
 	cd tests/bench && npm ci $(NPM_FLAGS) && npm install $(NPM_FLAGS) --no-save ../../dist/*.tgz
 	PYTHONPATH=tests build/bench/bin/python tests/bench/run.py $(PARTS)
 
+# Minutes of real time, so not among the tests. PARTS picks from herd, outage and limit_req.
+experiments: build
+	$(VENV)/bin/python tests/experiments.py $(PARTS)
+
 php-headers:
 	tools/install-debian php-cli php-dev libclang-dev
 
 test-packages: php-headers
-	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log
+	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log redis-server
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -c 'import ensurepip' 2>/dev/null || tools/install-debian python3-venv

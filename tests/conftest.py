@@ -8,15 +8,16 @@ from types import SimpleNamespace
 import pytest
 import trustme
 from support.front_ends import COMMAND, FRONT_ENDS, LIBRARIES, ROOT, TOKEN
-from support.processes import running
+from support.processes import free_port, running
 from support.scripted import OK, Scripted
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch):
+def clean_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith(("STEADYCALL_", "PRYNT_")) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("STEADYCALL_STATE_DIR", str(tmp_path / "state"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "bindings-python" / "python"))
 
 
@@ -54,6 +55,15 @@ def sandbox(stack):
         return process.stdout.readline().strip()
 
     return start
+
+
+@pytest.fixture
+def redis(stack):
+    port = free_port()
+    arguments = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    arguments += ["--requirepass", "planted-password"]
+    process = stack.enter_context(running(arguments, port, stdout=subprocess.DEVNULL))
+    return SimpleNamespace(url=f"redis://:planted-password@127.0.0.1:{port}", process=process)
 
 
 @pytest.fixture

@@ -46,9 +46,7 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
         if (attempt) observe(onAttempt, attemptFrom(attempt));
         return result;
       } else if (step === FAILED) {
-        const attempt = attemptFrom(take());
-        failures.publish(attempt);
-        observe(onAttempt, attempt);
+        reportFailure(onAttempt);
       } else if (step === RECONCILE) {
         /** @type {any} */
         let answer;
@@ -85,6 +83,13 @@ function response(ticket, data) {
   return { ...fromRecord(take()), data, body };
 }
 
+/** @param {Hooks['onAttempt']} hook */
+function reportFailure(hook) {
+  const attempt = attemptFrom(take());
+  failures.publish(attempt);
+  observe(hook, attempt);
+}
+
 /**
  * A hook that throws must not cost the caller a result. Its text could quote variables.
  * @param {Hooks['onAttempt']} hook
@@ -98,4 +103,4 @@ async function observe(hook, attempt) {
   }
 }
 
-module.exports = { finish };
+module.exports = { finish, observe, reportFailure };

@@ -1,7 +1,8 @@
 'use strict';
 
+const { results } = require('./batching.js');
 const { finish } = require('./calling.js');
-const { encode, text } = require('./encode.js');
+const { encode, encodeOptions, text } = require('./encode.js');
 const { engine, orThrow } = require('./engine.js');
 const { InputError } = require('./errors.js');
 
@@ -59,6 +60,16 @@ class Client {
   }
 
   /**
+   * @param {any} items
+   * @param {import('./index.js').BatchOptions} [options]
+   */
+  batch(items, options) {
+    const [hooks, rest] = this.#part(options);
+    if ('reconcile' in hooks) throw new InputError('reconcile is an option of a call, not of a batch');
+    return results(items, hooks, () => orThrow(engine.batch(this.#service, rest)));
+  }
+
+  /**
    * @param {string} query
    * @param {unknown} variables
    * @param {CallOptions | undefined} options
@@ -109,16 +120,6 @@ function record(options) {
 function hook(name, value) {
   if (value != null && typeof value !== 'function') throw new InputError(`${name} must be a function`);
   return value;
-}
-
-/** @param {Record<string, unknown>} options */
-function encodeOptions(options) {
-  // A misspelt name is an error even when its value is undefined.
-  for (const name in options) options[name] ??= null;
-  if (options.headers && Symbol.iterator in Object(options.headers) && typeof options.headers === 'object') {
-    options.headers = new Map(/** @type {Iterable<[string, string]>} */ (options.headers));
-  }
-  return /** @type {string} */ (encode('options', options));
 }
 
 module.exports = { Client };

@@ -129,4 +129,14 @@ function text(name, value) {
   throw new InputError(`${name} must be a string of valid Unicode`);
 }
 
-module.exports = { encode, text };
+/** @param {Record<string, unknown>} options */
+function encodeOptions(options) {
+  // A misspelt name is an error even when its value is undefined.
+  for (const name in options) options[name] ??= null;
+  if (options.headers && Symbol.iterator in Object(options.headers) && typeof options.headers === 'object') {
+    options.headers = new Map(/** @type {Iterable<[string, string]>} */ (options.headers));
+  }
+  return /** @type {string} */ (encode('options', options));
+}
+
+module.exports = { encode, encodeOptions, text };

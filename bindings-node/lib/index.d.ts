@@ -1,4 +1,4 @@
-import type { CoreCallOptions, CoreClientOptions } from './options.js';
+import type { CoreBatchOptions, CoreCallOptions, CoreClientOptions } from './options.js';
 
 export interface ClientOptions extends CoreClientOptions {
   /** Is told of each attempt, failed or not, as it ends. */
@@ -21,6 +21,20 @@ export interface HttpOptions<Data = any> extends CallOptions<Data> {
   json?: unknown;
   body?: string | Uint8Array;
 }
+
+export interface BatchOptions extends CoreBatchOptions, Pick<ClientOptions, 'onAttempt'> {
+  /** Cancels what is under way. Its reason is thrown after those items' results. */
+  signal?: AbortSignal;
+}
+
+export interface BatchItem extends CoreCallOptions {
+  query: string;
+  variables?: object | null;
+}
+
+/** Iterate it for one result at a time, or await it for all. Until then it sends nothing. */
+export type BatchResults<Data> = AsyncIterableIterator<Data | SteadycallError> &
+  PromiseLike<(Data | SteadycallError)[]>;
 
 /** One attempt. It holds no token, variable or text of the server's. */
 export interface Attempt {
@@ -61,6 +75,8 @@ export class Client {
   execute<Data = any>(query: string, variables?: object | null, options?: CallOptions<Data>): Promise<Response<Data>>;
   /** Makes a plain HTTP call. `path` is appended to the endpoint's. */
   http<Data = any>(method: string, path: string, options?: HttpOptions<Data>): Promise<Response<Data>>;
+  /** Runs items several at once, as they are read, and gives each one's `data` or error, in order. */
+  batch<Data = any>(items: Iterable<BatchItem> | AsyncIterable<BatchItem>, options?: BatchOptions): BatchResults<Data>;
 }
 
 /** The base of every error. */

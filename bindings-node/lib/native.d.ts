@@ -24,4 +24,11 @@ export class Engine {
   successfulAttempt(ticket: number): void;
   response(ticket: number): Uint8Array;
   release(ticket: number): void;
+  batch(service: Service, options: Text): number | null;
+  stepBatch(ticket: number, canPush: boolean): number | null;
+  push(ticket: number, query: string, variables: Text, options: Text): void;
+  refuse(ticket: number, why: string): void;
+  end(ticket: number): void;
+  stop(ticket: number): void;
+  abandon(ticket: number): string[];
 }

@@ -24,6 +24,10 @@ export interface CoreClientOptions {
   keyLifetimeMs?: number | null;
   /** How long a write in doubt may still be running. Only after this does "absent" from `reconcile` allow a resend. */
   settleMs?: number | null;
+  /** The most calls in a period, such as `50/10s`, for all who share the state. By default the profile's, else whatever is learned from the service. */
+  rate?: string | null;
+  /** Who shares one pace, breaker and retry budget: `machine`, `process`, `off`, or all who use the same `redis://` URL. */
+  sharedState?: string | null;
   /** A PEM file of the certificate authorities to trust, in place of the system's. */
   caFile?: string | null;
   /** The URL of an HTTP or HTTPS proxy, in place of `HTTPS_PROXY` and its kin. */
@@ -63,5 +67,34 @@ export interface CoreCallOptions {
   idempotencyKey?: string | null;
   /** Selects one of the document's operations. */
   operationName?: string | null;
+  // generated: end
+}
+
+export interface CoreBatchOptions {
+  // generated: batch options
+  /** Extra request headers. A call's headers replace the client's of the same name. */
+  headers?: Record<string, string> | Iterable<[string, string]> | null;
+  /** The limit for each attempt, connection and body included. */
+  timeoutMs?: number | null;
+  /** The limit for the whole call, waits included. */
+  deadlineMs?: number | null;
+  /** The most attempts, the first included. */
+  maxAttempts?: number | null;
+  /** The first wait. Each later one doubles. */
+  baseDelayMs?: number | null;
+  /** The cap on those waits. It does not cap a wait that the server states. */
+  maxDelayMs?: number | null;
+  /** How waits are spread. */
+  jitter?: 'up' | 'centered' | 'full' | 'none' | null;
+  /** Whether the service recognises a repeated write: `header` if it honours the idempotency key, `none` if it does not, `auto` to follow the profile. */
+  idempotency?: 'auto' | 'header' | 'none' | null;
+  /** How long the service remembers a key. By default the profile's figure, else one hour. */
+  keyLifetimeMs?: number | null;
+  /** How long a write in doubt may still be running. Only after this does "absent" from `reconcile` allow a resend. */
+  settleMs?: number | null;
+  /** The largest reply, in bytes after decompression. */
+  maxResponseBytes?: number | null;
+  /** The most items of a batch that are under way at once. */
+  concurrency?: number | null;
   // generated: end
 }

@@ -3,6 +3,7 @@
 //! Calls are known to JavaScript by number, and values reach it through its own `JSON.parse`:
 //! wrapped objects and values built through N-API are several times slower.
 
+mod batch;
 mod decode;
 mod text;
 
@@ -13,7 +14,9 @@ use napi::bindgen_prelude::{Buffer, External, Function, FunctionRef, Uint8ArrayS
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, Result};
 use napi_derive::napi;
-use steadycall::host::{Call, Dialect, Lane, Operation, Queue, Running, Scope, Service, Step};
+use steadycall::host::{
+    Batch, Call, Dialect, Lane, Operation, Queue, Running, Scope, Service, Step,
+};
 use steadycall::{Body, Error, Json, Options};
 
 use decode::{Parse, Parser};
@@ -35,6 +38,7 @@ pub struct Engine {
     parse: Parse,
     queue: Queue,
     calls: HashMap<u32, (Call, Option<Running>)>,
+    batches: HashMap<u32, Batch>,
     last_ticket: u32,
 }
 
@@ -59,7 +63,7 @@ impl Engine {
         let queue = Queue::new(move || {
             wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
-        Ok(Self { parse, queue, calls: HashMap::new(), last_ticket: 0 })
+        Ok(Self { parse, queue, calls: HashMap::new(), batches: HashMap::new(), last_ticket: 0 })
     }
 
     #[napi(catch_unwind)]
@@ -159,7 +163,9 @@ impl Engine {
 
     #[napi(catch_unwind)]
     pub fn successful_attempt(&self, env: &Env, ticket: u32) {
-        let attempt = self.calls.get(&ticket).and_then(|(call, _)| call.successful_attempt());
+        let call = self.calls.get(&ticket).map(|(call, _)| call);
+        let call = call.or_else(|| self.batches.get(&ticket)?.last_success());
+        let attempt = call.and_then(Call::successful_attempt);
         Parser::new(env, &self.parse).give(&attempt, ());
     }
 
@@ -186,20 +192,24 @@ impl Engine {
         options: Option<String>,
         can_reconcile: bool,
     ) -> Option<u32> {
-        let options = options.map_or(Ok(Options::new()), |json| {
-            Options::from_json(&json, Scope::Call, Dialect::Camel)
-        });
-        let call = self.or_report(
-            env,
-            options.and_then(|options| Call::new(service, operation, &options, can_reconcile)),
-        )?;
+        let call = read_options(options, Scope::Call)
+            .and_then(|options| Call::new(service, operation, &options, can_reconcile));
+        let (call, ticket) = (self.or_report(env, call)?, self.next_ticket());
+        self.calls.insert(ticket, (call, None));
+        Some(ticket)
+    }
+
+    fn next_ticket(&mut self) -> u32 {
         // Kept within the small integers, which V8 does not allocate.
         self.last_ticket = (self.last_ticket + 1) % (1 << 30);
-        self.calls.insert(self.last_ticket, (call, None));
-        Some(self.last_ticket)
+        self.last_ticket
     }
 
     fn or_report<T>(&self, env: &Env, result: std::result::Result<T, Error>) -> Option<T> {
         result.map_err(|error| Parser::new(env, &self.parse).give(&error, ())).ok()
     }
+}
+
+fn read_options(json: Option<String>, scope: Scope) -> std::result::Result<Options, Error> {
+    json.map_or(Ok(Options::new()), |json| Options::from_json(&json, scope, Dialect::Camel))
 }

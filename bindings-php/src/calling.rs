@@ -59,7 +59,13 @@ impl Hooks {
         }
     }
 
-    fn warn(&self, message: &str, request_id: Option<String>) -> bool {
+    pub fn report_success(&self, call: &Call) {
+        if let Some(attempt) = self.on_attempt.as_ref().and_then(|_| call.successful_attempt()) {
+            self.report(&attempt);
+        }
+    }
+
+    pub fn warn(&self, message: &str, request_id: Option<String>) -> bool {
         let Some(logger) = &self.logger else { return true };
         let mut context = ZendHashTable::new();
         let _ = context.insert("request_id", request_id);
@@ -98,11 +104,7 @@ pub fn finish(call: &mut Call, hooks: &Hooks) -> PhpResult<Zval> {
                 call.looked_up(member("absent").is_some_and(Zval::is_true));
             }
             Step::Done(Ok(data)) => {
-                if let Some(attempt) =
-                    hooks.on_attempt.as_ref().and_then(|_| call.successful_attempt())
-                {
-                    hooks.report(&attempt);
-                }
+                hooks.report_success(call);
                 return Ok(data);
             }
             Step::Done(Err(error)) => return Err(exception_after(&error, lookup_error)),

@@ -130,6 +130,14 @@ pub fn exception(error: Error) -> PhpException {
 }
 
 pub fn exception_after(error: &Error, previous: Option<Zval>) -> PhpException {
+    let mut object = error_object(error);
+    if let (Some(previous), Some(object)) = (previous, object.object_mut()) {
+        engine::set_property(ce::exception(), object, "previous", &previous);
+    }
+    PhpException::new(error.message.clone(), 0, class(ERROR)).with_object(object)
+}
+
+pub fn error_object(error: &Error) -> Zval {
     let subclass = SUBCLASSES.iter().find(|(category, _)| *category == error.category);
     let subclass = class(subclass.map_or(ERROR, |(_, name)| name));
     // A trace's arguments would hold the token and the variables.
@@ -140,8 +148,5 @@ pub fn exception_after(error: &Error, previous: Option<Zval>) -> PhpException {
     fill(class(ERROR), &mut object, ERROR_FIELDS, &decode::record(error));
     engine::set_property(class(ERROR), &mut object, CODE_PROPERTY, &error.code.clone().zval());
     engine::set_property(ce::exception(), &mut object, "message", &error.message.as_str().zval());
-    if let Some(previous) = previous {
-        engine::set_property(ce::exception(), &mut object, "previous", &previous);
-    }
-    PhpException::new(error.message.clone(), 0, subclass).with_object(object.zval())
+    object.zval()
 }

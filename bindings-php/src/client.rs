@@ -7,6 +7,7 @@ use ext_php_rs::types::Zval;
 use steadycall::host::{Call, Dialect, Lane, Operation, Scope, Service};
 use steadycall::{Body, Error, Options};
 
+use crate::batch::Batch;
 use crate::calling::{Hooks, finish};
 use crate::classes::{self, exception};
 use crate::{encode, engine};
@@ -77,6 +78,15 @@ impl Client {
         };
         detailed(begin())
     }
+
+    pub fn batch(&self, items: &Zval, options: Option<&Zval>) -> PhpResult<Batch> {
+        let begin = || {
+            let hooks = Hooks::read(options.and_then(Zval::array), &self.hooks)?;
+            let options = read_options(options, Scope::Batch, &CLIENT_HOOKS)?;
+            Batch::new(&self.service, items, options, hooks)
+        };
+        begin().map_err(exception)
+    }
 }
 
 impl Client {
@@ -135,11 +145,15 @@ fn detailed(begun: Result<(Call, Hooks), Error>) -> PhpResult<Zval> {
     Ok(classes::response(&call.response(()), &data))
 }
 
-fn given(value: Option<&Zval>) -> Option<&Zval> {
+pub fn given(value: Option<&Zval>) -> Option<&Zval> {
     value.map(Zval::dereference).filter(|value| !value.is_null())
 }
 
-fn read_options(options: Option<&Zval>, scope: Scope, except: &[&str]) -> Result<Options, Error> {
+pub fn read_options(
+    options: Option<&Zval>,
+    scope: Scope,
+    except: &[&str],
+) -> Result<Options, Error> {
     match given(options) {
         Some(options) if !options.is_array() => Err(Error::input("options must be an array")),
         Some(options) => Options::from_json(
@@ -151,6 +165,6 @@ fn read_options(options: Option<&Zval>, scope: Scope, except: &[&str]) -> Result
     }
 }
 
-fn text<'a>(name: &str, value: &'a Zval) -> Result<&'a str, Error> {
+pub fn text<'a>(name: &str, value: &'a Zval) -> Result<&'a str, Error> {
     value.str().ok_or_else(|| Error::input(format!("{name} must be a string of valid UTF-8")))
 }

@@ -12,9 +12,17 @@ pub enum Name<'a> {
 
 /// The caller holds a reference to the array, so PHP code that writes to it gets a copy.
 pub fn entries(array: &ZendHashTable) -> impl Iterator<Item = (Name<'_>, &Zval)> {
+    entries_from(array, 0).map(|(_, name, value)| (name, value))
+}
+
+/// The same from one of the array's slots on, with each entry's slot.
+pub fn entries_from(
+    array: &ZendHashTable,
+    start: usize,
+) -> impl Iterator<Item = (usize, Name<'_>, &Zval)> {
     // SAFETY: these are the fields that PHP's `ZEND_HASH_FOREACH` reads, in the same way.
     let (packed, first) = unsafe { (array.u.flags & PACKED != 0, data(array)) };
-    (0..array.nNumUsed as usize).filter_map(move |slot| {
+    (start..array.nNumUsed as usize).filter_map(move |slot| {
         // SAFETY: as above; since 8.2 a packed array holds bare values.
         let (name, value) = unsafe {
             if packed && ffi::ZEND_MODULE_API_NO >= 20220829 {
@@ -27,7 +35,7 @@ pub fn entries(array: &ZendHashTable) -> impl Iterator<Item = (Name<'_>, &Zval)>
         // A declared property is a pointer into its object.
         let value = value.indirect().unwrap_or(value);
         // SAFETY: every value has its type here.
-        (u32::from(unsafe { value.u1.v.type_ }) != ffi::IS_UNDEF).then_some((name, value))
+        (u32::from(unsafe { value.u1.v.type_ }) != ffi::IS_UNDEF).then_some((slot, name, value))
     })
 }
 

@@ -6,6 +6,7 @@
 #![cfg_attr(windows, feature(abi_vectorcall))]
 #![allow(non_snake_case, reason = "PHP's named arguments take their names from ours")]
 
+mod batch;
 mod calling;
 mod classes;
 mod client;
@@ -14,6 +15,7 @@ mod encode;
 mod engine;
 mod entries;
 mod prynt;
+mod source;
 
 use ext_php_rs::prelude::*;
 
@@ -24,5 +26,9 @@ fn startup(_kind: i32, _module: i32) -> i32 {
 #[php_module]
 #[php(startup = startup)]
 pub fn module(module: ModuleBuilder) -> ModuleBuilder {
-    module.name("steadycall").class::<client::Client>().class::<prynt::PryntClient>()
+    module
+        .name("steadycall")
+        .class::<batch::Batch>()
+        .class::<client::Client>()
+        .class::<prynt::PryntClient>()
 }

@@ -21,6 +21,8 @@ namespace Steadycall;
  *     idempotency?: 'auto'|'header'|'none'|null,
  *     key_lifetime?: int|float|null,
  *     settle?: int|float|null,
+ *     rate?: string|null,
+ *     shared_state?: string|null,
  *     ca_file?: string|null,
  *     proxy?: string|null,
  *     allow_insecure_http?: bool|null,
@@ -45,6 +47,24 @@ namespace Steadycall;
  *     max_response_bytes?: int|null,
  *     idempotency_key?: string|null,
  *     operation_name?: string|null,
+ *     // generated: end
+ * }
+ * @phpstan-type BatchOptions array{
+ *     logger?: \Psr\Log\LoggerInterface|null,
+ *     on_attempt?: (callable(Attempt): mixed)|null,
+ *     // generated: batch options
+ *     headers?: array<string, string>|null,
+ *     timeout?: int|float|null,
+ *     deadline?: int|float|null,
+ *     max_attempts?: int|null,
+ *     base_delay?: int|float|null,
+ *     max_delay?: int|float|null,
+ *     jitter?: 'up'|'centered'|'full'|'none'|null,
+ *     idempotency?: 'auto'|'header'|'none'|null,
+ *     key_lifetime?: int|float|null,
+ *     settle?: int|float|null,
+ *     max_response_bytes?: int|null,
+ *     concurrency?: int|null,
  *     // generated: end
  * }
  */
@@ -90,6 +110,17 @@ class Client
      * @throws SteadycallError
      */
     public function http(string $method, string $path, ?array $options = null): Response
+    {
+    }
+
+    /**
+     * Runs items several at once, as the result is iterated.
+     *
+     * @param iterable<array<string, mixed>> $items Each holds `query`, `variables` and a call's options.
+     * @param BatchOptions|null $options
+     * @throws SteadycallError
+     */
+    public function batch(iterable $items, ?array $options = null): Batch
     {
     }
 }

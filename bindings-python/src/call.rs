@@ -10,15 +10,15 @@ use crate::decode::{decoder, record};
 use crate::queue::Queue;
 use crate::raise;
 
-const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+pub const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
 /// What `step` asks of Python; `_calling.py` has the same numbers.
-const DONE: u8 = 0;
-const WAIT: u8 = 1;
-const FAILED: u8 = 2;
+pub const DONE: u8 = 0;
+pub const WAIT: u8 = 1;
+pub const FAILED: u8 = 2;
 const RECONCILE: u8 = 3;
 
-type Value<'py> = Option<Bound<'py, PyAny>>;
+pub type Value<'py> = Option<Bound<'py, PyAny>>;
 
 #[pyclass(module = "steadycall._native")]
 pub struct Call {

@@ -1,5 +1,6 @@
 //! The native half of the Python package: it converts, calls the core and converts back.
 
+mod batch;
 mod call;
 mod decode;
 mod encode;
@@ -10,6 +11,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::batch::Batch;
     #[pymodule_export]
     use super::call::Call;
     #[pymodule_export]

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
-use steadycall::host::{self, Dialect, Lane, Operation, Scope};
+use steadycall::host::{self, Bell, Dialect, Lane, Operation, Scope};
 use steadycall::{Body, Error, Json, Options};
 
+use crate::batch::Batch;
 use crate::call::Call;
+use crate::queue::Queue;
 use crate::{encode, raise};
 
 #[pyclass(frozen, module = "steadycall._native")]
@@ -67,6 +69,17 @@ impl Service {
         };
         self.call(operation, given, can_reconcile)
     }
+
+    /// With a queue, the batch rings `ticket` on it. Without one, its steps block.
+    #[pyo3(signature = (given, queue=None, ticket=0))]
+    fn batch(&self, given: &Bound<PyDict>, queue: Option<&Queue>, ticket: u32) -> PyResult<Batch> {
+        let (bell, queue) = (Bell::default(), queue.map(|queue| queue.ready.clone()));
+        let own_bell = queue.is_none().then(|| bell.clone());
+        let wake = move || queue.as_ref().map_or_else(|| bell.ring(), |queue| queue.ring(ticket));
+        host::Batch::new(&self.0, options(given, Scope::Batch)?, wake)
+            .map(|batch| Batch { batch, bell: own_bell })
+            .map_err(|error| raise(given.py(), &error))
+    }
 }
 
 impl Service {
@@ -89,7 +102,7 @@ pub fn prynt_environment(py: Python) -> PyResult<(String, String)> {
         .map_err(|error| raise(py, &error))
 }
 
-fn options(given: &Bound<PyDict>, scope: Scope) -> PyResult<Options> {
+pub fn options(given: &Bound<PyDict>, scope: Scope) -> PyResult<Options> {
     if given.is_empty() {
         return Ok(Options::new());
     }
@@ -97,11 +110,11 @@ fn options(given: &Bound<PyDict>, scope: Scope) -> PyResult<Options> {
         .map_err(|error| raise(given.py(), &error))
 }
 
-fn optional(root: &str, value: &Bound<PyAny>) -> PyResult<Option<Json>> {
+pub fn optional(root: &str, value: &Bound<PyAny>) -> PyResult<Option<Json>> {
     (!value.is_none()).then(|| encode::json(root, value)).transpose()
 }
 
-fn text<'a>(name: &str, value: &'a Bound<PyAny>) -> PyResult<Cow<'a, str>> {
+pub fn text<'a>(name: &str, value: &'a Bound<PyAny>) -> PyResult<Cow<'a, str>> {
     let text = value.cast::<PyString>().ok().and_then(|string| string.to_cow().ok());
     text.ok_or_else(|| {
         raise(value.py(), &Error::input(format!("{name} must be a string of valid Unicode")))

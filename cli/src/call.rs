@@ -34,7 +34,7 @@ impl Request {
         Ok(Self {
             query: members.string("query")?.ok_or_else(|| Error::input("query is missing"))?,
             variables: members.json("variables")?,
-            operation_name: members.string("operationName")?,
+            operation_name: members.either("operationName", "operation_name")?,
         })
     }
 
@@ -59,7 +59,7 @@ impl Request {
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {
     let settings = &args.driver.settings;
-    let mut options = settings.call_options()?;
+    let mut options = settings.own_options()?;
     let Request { query, mut variables, operation_name } = Request::read(&args.file)?;
     if let Some(path) = &args.variables {
         if variables.is_some() {

@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {
-    let options = args.driver.settings.call_options()?;
+    let options = args.driver.settings.own_options()?;
     let body = match (&args.json, &args.body) {
         (Some(path), _) => Body::Json(input::json(path, "json")?),
         (_, Some(path)) => Body::Bytes(input::bytes(path)?),

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use steadycall::{Error, Json};
 
 /// Far beyond what any service accepts, so a larger file is a mistake.
-const LARGEST: u64 = 256 << 20;
+pub const LARGEST: u64 = 256 << 20;
 
 pub fn is_stdin(path: &Path) -> bool {
     path == "-"
@@ -22,7 +22,7 @@ pub fn unreadable(path: &Path, why: impl std::fmt::Display) -> Error {
     Error::input(format!("cannot read {}: {why}", name(path)))
 }
 
-pub fn open(path: &Path) -> Result<Box<dyn Read + Send>, Error> {
+fn open(path: &Path) -> Result<Box<dyn Read>, Error> {
     if is_stdin(path) {
         return Ok(Box::new(std::io::stdin()));
     }
@@ -74,6 +74,14 @@ impl<'a> Members<'a> {
         let read =
             |json: Json| json.parse().map_err(|_| Error::input(format!("{name} must be a string")));
         self.json(name)?.map_or(Ok(None), read)
+    }
+
+    /// A string that may go by either of two names.
+    pub fn either(&mut self, name: &str, other: &str) -> Result<Option<String>, Error> {
+        match (self.string(name)?, self.string(other)?) {
+            (Some(_), Some(_)) => Err(Error::input(format!("give {name} or {other}, not both"))),
+            (first, second) => Ok(first.or(second)),
+        }
     }
 
     /// A member that nobody took would otherwise be lost without a word.

@@ -1,5 +1,6 @@
 //! The `steadycall` command.
 
+mod batch;
 mod call;
 mod driver;
 mod http;
@@ -7,6 +8,9 @@ mod input;
 mod report;
 mod sandbox;
 mod settings;
+mod simulate;
+mod status;
+mod table;
 
 use std::process::ExitCode;
 
@@ -34,6 +38,13 @@ enum Command {
     /// Make a plain HTTP call and print the reply's body.
     #[command(after_help = report::EXIT_STATUSES)]
     Http(http::Args),
+    /// Send each line of a file, several at once, and print a result for each in order.
+    #[command(after_help = batch::EXIT_STATUSES)]
+    Batch(batch::Args),
+    /// Show, or reset, the pace and breaker that processes share.
+    Status(status::Args),
+    /// Compare retry strategies on a herd of clients, in virtual time.
+    Simulate(simulate::Args),
     /// Serve a print shop on loopback that fails when told to.
     Sandbox(sandbox::Args),
 }
@@ -51,6 +62,9 @@ fn main() -> ExitCode {
     let result = match cli.command {
         Command::Call(args) => call::run(args),
         Command::Http(args) => http::run(args),
+        Command::Batch(args) => batch::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Simulate(args) => simulate::run(args),
         Command::Sandbox(args) => sandbox::run(args),
     };
     result.unwrap_or_else(|error| report::failure(&error, cli.error_format))

@@ -11,16 +11,17 @@ use steadycall::{Error, Options};
 const TOKEN: &str = "api_key";
 const HEADERS: &str = "headers";
 
-/// The endpoint and every option of the table.
-pub struct Settings(ArgMatches);
+/// The endpoint, and the table's options for one call or for a batch.
+pub struct Settings<const BATCH: bool = false>(ArgMatches);
 
-impl clap::Args for Settings {
+impl<const BATCH: bool> clap::Args for Settings<BATCH> {
     fn augment_args(command: Command) -> Command {
         let endpoint =
             Arg::new("endpoint").long("endpoint").value_name("URL").env("STEADYCALL_ENDPOINT");
         let endpoint =
             endpoint.help("The service's address. The token is read from STEADYCALL_API_KEY.");
-        command.arg(endpoint.hide_env_values(true)).args(OPTIONS.iter().map(flag))
+        let specs = OPTIONS.iter().filter(|spec| Self::has(spec));
+        command.arg(endpoint.hide_env_values(true)).args(specs.map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -28,7 +29,7 @@ impl clap::Args for Settings {
     }
 }
 
-impl clap::FromArgMatches for Settings {
+impl<const BATCH: bool> clap::FromArgMatches for Settings<BATCH> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self(matches.clone()))
     }
@@ -72,14 +73,18 @@ fn flag(spec: &Spec) -> Arg {
     }
 }
 
-impl Settings {
+impl<const BATCH: bool> Settings<BATCH> {
+    fn has(spec: &Spec) -> bool {
+        spec.scope != if BATCH { Scope::Call } else { Scope::Batch }
+    }
+
     pub fn service(&self, lane: Lane) -> Result<Arc<Service>, Error> {
         if self.text(TOKEN).is_some() {
             return Err(Error::input(
                 "--api-key would show the token to other users; set STEADYCALL_API_KEY",
             ));
         }
-        let mut given = self.given(|spec| spec.scope != Scope::Call)?;
+        let mut given = self.given(|spec| spec.allows(Scope::Client))?;
         let (endpoint, token) = match self.text("endpoint") {
             Some(endpoint) => (endpoint.to_owned(), variable("STEADYCALL_API_KEY")),
             None if variable("PRYNT_ENDPOINT").or(variable("PRYNT_API_KEY")).is_none() => {
@@ -98,11 +103,13 @@ impl Settings {
         Service::new(&endpoint, read(given, Scope::Client)?, lane, None)
     }
 
-    pub fn call_options(&self) -> Result<Options, Error> {
-        let mut given = self.given(|spec| spec.scope == Scope::Call)?;
+    /// Those of the call, or of the batch.
+    pub fn own_options(&self) -> Result<Options, Error> {
+        let scope = if BATCH { Scope::Batch } else { Scope::Call };
+        let mut given = self.given(|spec| spec.scope == scope)?;
         let keys = self.take_key_headers(&mut self.given(|spec| spec.kind == Kind::Headers)?);
         given.insert(Dialect::Flag.spell(HEADERS), keys.into());
-        read(given, Scope::Call)
+        read(given, scope)
     }
 
     /// A key in a flag's header is this call's. In the environment it would be every call's, so
@@ -156,7 +163,7 @@ fn headers<'a>(values: impl Iterator<Item = &'a String>) -> Result<Value, Error>
     pairs.ok_or_else(|| Error::input("--headers must be written as \"Name: value\""))
 }
 
-fn read(given: Map<String, Value>, scope: Scope) -> Result<Options, Error> {
+pub fn read(given: Map<String, Value>, scope: Scope) -> Result<Options, Error> {
     Options::from_json(&Value::Object(given).to_string(), scope, Dialect::Flag)
 }
 

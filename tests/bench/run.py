@@ -19,7 +19,7 @@ from support.processes import running
 PEERS = {
     "Python": {1: ("gql", "pycurl"), 64: ("gql-aiohttp", "pyreqwest")},
     "Node": {1: ("graphql-request", "undici"), 64: ("graphql-request", "undici")},
-    "PHP": {1: ("guzzle", "curl")},
+    "PHP": {1: ("guzzle", "curl"), 64: ("guzzle-pool", "curl-multi")},
 }
 COLUMNS = {"200 B": 1, "200 B, 64 at once": 64, "50 KB": 1, "2 MB": 1}
 
@@ -38,9 +38,6 @@ def calls(rig, hosts):
     def rows(host):
         cells = []
         for column, at_once in COLUMNS.items():
-            if at_once not in PEERS[host]:
-                cells.append(["", "", ""])
-                continue
             job = rig.job(column.split(",")[0], at_once=at_once)
             ours, *peers = race(host, ["steadycall", *PEERS[host][at_once]], job)
             cells.append([f"{ours:,.0f}/s", *(f"{ours / peer:.2f}" for peer in peers)])

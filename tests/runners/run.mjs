@@ -44,6 +44,18 @@ function call(client) {
   return client.http(method, path, { ...rest, ...options });
 }
 
+function described(error) {
+  console.error(inspect(error, { depth: 9 }));
+  const category = error.name.replace('Error', '').replace('InDoubt', 'in_doubt').toLowerCase();
+  return toSnake({ ...error, message: error.message, category });
+}
+
+async function batch(client) {
+  const items = job.batch.map((item) => (item?.constructor === Object ? toNode(item) : item));
+  const results = await client.batch(items, toNode(job.call_options));
+  return results.map((item) => (item instanceof SteadycallError ? { error: described(item) } : { data: item }));
+}
+
 subscribe('steadycall:attempt:failed', (attempt) => console.error(attempt.message));
 try {
   const client = new Client(job.endpoint, toNode(job.options));
@@ -52,12 +64,11 @@ try {
     for (let made = 0; made < calls; made++) await call(client);
     await sleep(pause * 1000);
   }
-  result.response = toSnake({ ...(await call(client)), body: null });
+  if (job.batch === null) result.response = toSnake({ ...(await call(client)), body: null });
+  else result.results = await batch(client);
 } catch (error) {
   if (!(error instanceof SteadycallError)) throw error;
-  console.error(inspect(error, { depth: 9 }));
-  const category = error.name.replace('Error', '').replace('InDoubt', 'in_doubt').toLowerCase();
-  result.error = toSnake({ ...error, message: error.message, category });
+  result.error = described(error);
 }
 const text = JSON.stringify(result, (_, value) => (typeof value === 'bigint' ? `BigInt ${value}` : value));
 console.log(text.replace(/"BigInt (-?\d+)"/g, '$1'));

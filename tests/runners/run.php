@@ -33,6 +33,13 @@ $call = fn (Steadycall\Client $client) => $job['http']
     ? $client->http($job['http']['method'], $job['http']['path'], array_slice($job['http'], 2) + $options)
     : $client->execute($job['query'], $variables, null, $options);
 
+$described = function (Steadycall\SteadycallError $error) use ($toSnake): array {
+    // A look-up's own exception has a trace that PHP made, with its arguments.
+    fwrite(STDERR, $error->getPrevious() ? '' : print_r($error, true));
+    $category = strtolower(str_replace(['Steadycall\\', 'Error', 'InDoubt'], ['', '', 'in_doubt'], $error::class));
+    return ['message' => $error->getMessage(), 'code' => $error->code(), 'category' => $category] + $toSnake($error);
+};
+
 $logger = new class {
     public function warning(string $message, array $context): void
     {
@@ -49,12 +56,15 @@ try {
         }
         usleep((int) ($pause * 1e6));
     }
-    $result['response'] = ['body' => null] + $toSnake($call($client));
+    if ($job['batch'] === null) {
+        $result['response'] = ['body' => null] + $toSnake($call($client));
+    } else {
+        $result['results'] = array_map(
+            fn ($item) => is_array($item) ? ['data' => $item] : ['error' => $described($item)],
+            iterator_to_array($client->batch($job['batch'], $options)),
+        );
+    }
 } catch (Steadycall\SteadycallError $error) {
-    // A look-up's own exception has a trace that PHP made, with its arguments.
-    fwrite(STDERR, $error->getPrevious() ? '' : print_r($error, true));
-    $category = strtolower(str_replace(['Steadycall\\', 'Error', 'InDoubt'], ['', '', 'in_doubt'], $error::class));
-    $result['error'] = ['message' => $error->getMessage(), 'code' => $error->code(), 'category' => $category]
-        + $toSnake($error);
+    $result['error'] = $described($error);
 }
 echo json_encode($result, JSON_THROW_ON_ERROR, 2048), "\n";

@@ -45,6 +45,24 @@ def call(client):
     return asyncio.run(pending) if is_async else pending
 
 
+def described(error):
+    print(repr(error), file=sys.stderr)
+    fields = {"message": str(error), "category": CATEGORIES[type(error)], "kind": error.kind}
+    return {**vars(error), **fields}
+
+
+async def collect(results):
+    return [item async for item in results]
+
+
+def batch(client):
+    results = client.batch(iter(job["batch"]), **job["call_options"])
+    return [
+        {"error": described(item)} if isinstance(item, Exception) else {"data": item}
+        for item in (asyncio.run(collect(results)) if is_async else results)
+    ]
+
+
 try:
     client_class = steadycall.AsyncClient if is_async else steadycall.Client
     client = client_class(job["endpoint"], **job["options"])
@@ -53,9 +71,10 @@ try:
         for _ in range(calls):
             call(client)
         time.sleep(pause)
-    result["response"] = {**vars(call(client)), "body": None}
+    if job["batch"] is None:
+        result["response"] = {**vars(call(client)), "body": None}
+    else:
+        result["results"] = batch(client)
 except steadycall.SteadycallError as error:
-    print(repr(error), file=sys.stderr)
-    fields = {"message": str(error), "category": CATEGORIES[type(error)], "kind": error.kind}
-    result["error"] = {**vars(error), **fields}
+    result["error"] = described(error)
 print(json.dumps(result, default=vars))

@@ -26,6 +26,7 @@ LIBRARIES = {
     "php": [*PHP, RUNNERS / "run.php"],
 }
 FRONT_ENDS = [*LIBRARIES, "command"]
+BATCHERS = [name for name in FRONT_ENDS if not name.startswith("rust")]
 EXIT_STATUSES = {"refused": 1, "input": 2, "unavailable": 3, "in_doubt": 4}
 SHELL_ANSWERS = {
     "found": """echo '{"found": {"id": "found"}}'""",
@@ -45,6 +46,7 @@ class Result:
     lookups: int = 0
     response: dict = None
     error: dict = None
+    results: list = None
 
 
 def execute(arguments, stdin="", env=None, timeout=120):
@@ -60,6 +62,7 @@ def execute(arguments, stdin="", env=None, timeout=120):
 
 def run(front_end, endpoint, query="query { ok }", *, env=None, **fields):
     job = {"variables": None, "http": None, "reconcile": None, "bursts": [], "call_options": {}}
+    job["batch"] = None
     job.update(fields, endpoint=endpoint, query=query)
     job["options"] = {"api_key": TOKEN, "base_delay": 0.05, **fields.get("options", {})}
     if front_end == "command":
@@ -79,6 +82,9 @@ def _run_command(job, folder, env):
         http = dict(job["http"])
         arguments = ["http", http.pop("method"), http.pop("path")]
         arguments += [f"--{name}={file(name, value)}" for name, value in http.items()]
+    elif job["batch"] is not None:
+        (folder / "items").write_text("".join(json.dumps(item) + "\n" for item in job["batch"]))
+        arguments = ["batch", "-"]
     else:
         request = {"query": job["query"], "variables": job["variables"]}
         arguments = ["call", file("request.json", request)]
@@ -101,10 +107,15 @@ def _run_command(job, folder, env):
         arguments.append(
             f"--reconcile=echo >>{path}; case $(wc -l <{path}) in {turns}*) {last};; esac"
         )
-    flags = [f"--endpoint={job['endpoint']}", "--details", "--error-format=json"]
-    done = execute([COMMAND, *arguments, *flags], env=env)
+    flags = [f"--endpoint={job['endpoint']}", "--error-format=json"]
+    if job["batch"] is None:
+        done = execute([COMMAND, *arguments, *flags, "--details"], env=env)
+    else:
+        done = execute([COMMAND, *arguments, *flags], (folder / "items").read_text(), env)
     result = Result(done.stdout, done.stderr, time.monotonic(), len(asked.read_text()))
-    if done.returncode == 0:
+    if job["batch"] is not None and done.returncode != EXIT_STATUSES["input"]:
+        result.results = [json.loads(line) for line in done.stdout.splitlines()]
+    elif done.returncode == 0:
         result.response = json.loads(done.stdout)
     else:
         result.error = json.loads(done.stderr.splitlines()[-1])

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from ._calling import DONE, FAILED, WAIT, BaseClient, Calling
+from ._batching import Batching
+from ._calling import DONE, FAILED, WAIT, BaseClient, Calling, report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
-    from collections.abc import Mapping
+    from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
     from typing import Any
 
     from typing_extensions import Unpack
 
-    from ._options import CallOptions, HttpOptions
+    from ._options import BatchOptions, CallOptions, HttpOptions
     from ._records import Response
     from ._waker import Waker
 
@@ -38,6 +39,14 @@ class AsyncClient(BaseClient):
         calling = self._http(method, path, options)
         return calling.response(await _finish(calling))
 
+    def batch(
+        self,
+        items: Iterable[Mapping[str, Any]] | AsyncIterable[Mapping[str, Any]],
+        **options: Unpack[BatchOptions],
+    ) -> AsyncGenerator[Any]:
+        """As `Client.batch`, for `async for`."""
+        return Batching(items, self._on_attempt, options).on_loop(self._service)
+
 
 async def _finish(calling: Calling) -> Any:
     loop, waker = _current_waker()
@@ -50,10 +59,10 @@ async def _finish(calling: Calling) -> Any:
                 await woken
             elif step == DONE:
                 if calling.on_attempt is not None:
-                    calling.report(calling.call.successful_attempt())
+                    report(calling.call.successful_attempt(), calling.on_attempt)
                 return value
             elif step == FAILED:
-                calling.report(value)
+                report(value, calling.on_attempt)
             elif calling.is_found(answer := await _look_up(calling)):
                 return answer.result
     except BaseException as exception:

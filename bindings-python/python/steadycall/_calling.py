@@ -28,7 +28,21 @@ def logger() -> Logger:
     return logging.getLogger("steadycall")
 
 
-def _take_hook(options: dict[str, Any], name: str) -> Hook | None:
+def report(record: dict[str, Any] | None, on_attempt: Hook | None) -> None:
+    if record is None:
+        return
+    attempt = Attempt(**record)
+    if attempt.kind is not None:
+        logger().warning("%s", attempt.message, extra={"request_id": attempt.request_id})
+    if on_attempt is not None:
+        try:
+            on_attempt(attempt)
+        except Exception as error:
+            # Its text could quote variables, and it must not cost the caller a result.
+            logger().error("on_attempt raised %s; the call goes on", type(error).__name__)
+
+
+def take_hook(options: dict[str, Any], name: str) -> Hook | None:
     hook: Hook | None = options.pop(name, None)
     if hook is not None and not callable(hook):
         raise InputError(f"{name} must be callable")
@@ -38,7 +52,7 @@ def _take_hook(options: dict[str, Any], name: str) -> Hook | None:
 class BaseClient:
     def __init__(self, endpoint: str, **options: Unpack[ClientOptions]) -> None:
         given: dict[str, Any] = dict(options)
-        self._on_attempt = _take_hook(given, "on_attempt")
+        self._on_attempt = take_hook(given, "on_attempt")
         self._service = _native.Service(endpoint, given)
 
     def __repr__(self) -> str:
@@ -69,21 +83,8 @@ class Calling:
     def __init__(self, on_attempt: Hook | None, options: dict[str, Any]) -> None:
         self.on_attempt = on_attempt
         if options:
-            self.on_attempt = _take_hook(options, "on_attempt") or on_attempt
-            self.reconcile = _take_hook(options, "reconcile")
-
-    def report(self, record: dict[str, Any] | None) -> None:
-        if record is None:
-            return
-        attempt = Attempt(**record)
-        if attempt.kind is not None:
-            logger().warning("%s", attempt.message, extra={"request_id": attempt.request_id})
-        if self.on_attempt is not None:
-            try:
-                self.on_attempt(attempt)
-            except Exception as error:
-                # Its text could quote variables, and it must not cost the caller a result.
-                logger().error("on_attempt raised %s; the call goes on", type(error).__name__)
+            self.on_attempt = take_hook(options, "on_attempt") or on_attempt
+            self.reconcile = take_hook(options, "reconcile")
 
     def look_up(self) -> Any:
         try:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from ._calling import DONE, FAILED, BaseClient, Calling
+from ._batching import Batching
+from ._calling import DONE, FAILED, BaseClient, Calling, report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Generator, Iterable, Mapping
     from typing import Any
 
     from typing_extensions import Unpack
 
-    from ._options import CallOptions, HttpOptions
+    from ._options import BatchOptions, CallOptions, HttpOptions
     from ._records import Response
 
 
@@ -36,6 +37,13 @@ class Client(BaseClient):
         calling = self._http(method, path, options)
         return calling.response(_finish(calling))
 
+    def batch(
+        self, items: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
+    ) -> Generator[Any]:
+        """Runs items several at once, as they are read, and yields each one's `data` or its
+        `SteadycallError`, in order. An item holds `query`, `variables` and a call's options."""
+        return Batching(items, self._on_attempt, options).blocking(self._service)
+
 
 def _finish(calling: Calling) -> Any:
     try:
@@ -43,10 +51,10 @@ def _finish(calling: Calling) -> Any:
             step, value = calling.call.step()
             if step == DONE:
                 if calling.on_attempt is not None:
-                    calling.report(calling.call.successful_attempt())
+                    report(calling.call.successful_attempt(), calling.on_attempt)
                 return value
             if step == FAILED:
-                calling.report(value)
+                report(value, calling.on_attempt)
             elif calling.is_found(answer := calling.look_up()):
                 return answer.result
     except BaseException as exception:

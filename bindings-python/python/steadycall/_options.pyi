@@ -20,6 +20,8 @@ class ClientOptions(TypedDict, total=False):
     idempotency: Literal["auto", "header", "none"] | None
     key_lifetime: float | None
     settle: float | None
+    rate: str | None
+    shared_state: str | None
     ca_file: str | PathLike[str] | None
     proxy: str | None
     allow_insecure_http: bool | None
@@ -43,6 +45,23 @@ class CallOptions(TypedDict, total=False):
     max_response_bytes: int | None
     idempotency_key: str | None
     operation_name: str | None
+    # generated: end
+
+class BatchOptions(TypedDict, total=False):
+    on_attempt: Callable[[Attempt], object] | None
+    # generated: batch options
+    headers: Mapping[str, str] | None
+    timeout: float | None
+    deadline: float | None
+    max_attempts: int | None
+    base_delay: float | None
+    max_delay: float | None
+    jitter: Literal["up", "centered", "full", "none"] | None
+    idempotency: Literal["auto", "header", "none"] | None
+    key_lifetime: float | None
+    settle: float | None
+    max_response_bytes: int | None
+    concurrency: int | None
     # generated: end
 
 class HttpOptions(CallOptions, total=False):

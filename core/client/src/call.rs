@@ -6,14 +6,17 @@
 
 use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use rand::SeedableRng;
-use rand::rngs::SmallRng;
-use steadycall_policy::{Action, Class, Effect, Failure, Machine, Outcome, Safety, Seconds, Stop};
+use steadycall_policy::{
+    Action, Caller, Class, Effect, Failure, Machine, Outcome, Protection, Rate, Safety, Seconds,
+    Stop,
+};
 
-use crate::io::{Flight, Io, Work};
-use crate::json::Decode;
+use crate::document::fingerprint;
+use crate::io::{Flight, Io, Progress, jitter};
+use crate::json::{Decode, KeepText};
 use crate::process::lock;
 use crate::request::{Operation, Request};
 use crate::service::Service;
@@ -34,11 +37,7 @@ pub enum Step<V> {
 }
 
 pub struct Call {
-    request: Arc<Request>,
-    machine: Machine,
-    flight: Option<Arc<Flight>>,
-    /// When the attempt now on the wire began.
-    sending_since: Option<Seconds>,
+    flight: Arc<Flight>,
     attempts: Vec<Attempt>,
     last_setback: Option<Box<Setback>>,
     /// A partial answer's data stays on the error through later attempts.
@@ -53,17 +52,34 @@ impl Call {
         options: &Options,
         can_reconcile: bool,
     ) -> Result<Self, Error> {
-        let request = Request::new(service, operation, options, can_reconcile)?;
-        Ok(Self {
-            machine: Machine::new(request.limits, request.safety, clock::now()),
-            request: Arc::new(request),
-            flight: None,
-            sending_since: None,
+        Ok(Self::of(Request::new(service, operation, options, can_reconcile)?, false))
+    }
+
+    pub(crate) fn of(request: Request, waits_out_breaker: bool) -> Self {
+        static CALLS: AtomicU64 = AtomicU64::new(0);
+        let now = clock::now();
+        let mut machine = Machine::new(request.limits, request.safety, now);
+        if request.governor.is_some() {
+            machine = machine.governed(Caller {
+                // Steady time differs between processes, so this is unique across them too.
+                id: fingerprint((
+                    CALLS.fetch_add(1, Ordering::Relaxed),
+                    clock::machine_now().to_bits(),
+                )),
+                operation: request.operation,
+                gap: request.service.rate.map(Rate::gap),
+                waits_out_breaker,
+            });
+        }
+        let progress =
+            Progress { machine, sending: None, result: None, served: false, abandoned: false };
+        Self {
+            flight: Arc::new(Flight { request, progress: Mutex::new(progress) }),
             attempts: Vec::new(),
             last_setback: None,
             partial_data: None,
             success: None,
-        })
+        }
     }
 
     pub fn step<D: Decode>(&mut self, decoder: &mut D) -> Step<D::Value> {
@@ -74,11 +90,20 @@ impl Call {
 
     /// Reports a look-up that did not find the write: explicitly `absent`, or undecided.
     pub fn looked_up(&mut self, absent: bool) {
-        self.machine.looked_up(absent);
+        self.progress().machine.looked_up(absent);
     }
 
     /// Ends the call. What has not left by now never will; the error tells the key and outcome.
     pub fn cancel(&mut self) -> Error {
+        // A refusal that has already come leaves no doubt.
+        let has_failed = {
+            let mut progress = self.progress();
+            progress.abandoned = true;
+            progress.result.is_some() && !progress.served
+        };
+        if has_failed {
+            self.step(&mut KeepText);
+        }
         self.abandon(ErrorKind::Cancelled, "the call was cancelled")
     }
 
@@ -89,7 +114,7 @@ impl Call {
         let mut record =
             ErrorRecord::new(ErrorKind::Http, format!("HTTP {}", head.status.as_u16()));
         record.status = Some(head.status.as_u16());
-        record.request_id = request_id(&self.request, head);
+        record.request_id = request_id(self.request(), head);
         Some(self.attempt(&record, false, exchange.ended - began, None))
     }
 
@@ -108,42 +133,59 @@ impl Call {
             reconciled: last.is_none(),
             headers: head.map(|head| head.headers).unwrap_or_default(),
             attempts: self.attempts.drain(..).chain(last).collect(),
-            idempotency_key: self.request.key.clone(),
+            idempotency_key: self.request().key.clone(),
             body: body.unwrap_or_default(),
         }
     }
 
-    fn advance<D: Decode>(&mut self, decoder: &mut D) -> Step<D::Value> {
-        if let Some(flight) = self.flight.clone() {
-            let result = lock(&flight.result).take();
-            match (self.sending_since, result) {
-                (Some(began), result) => {
-                    let lost =
-                        || Exchange::faulty(Fault::new(ErrorKind::Internal, "the runtime stopped"));
-                    return self.judge(
-                        began,
-                        result.unwrap_or_else(lost),
-                        flight.departure.hold_back(),
-                        decoder,
-                    );
-                }
-                (None, Some(Exchange { body: Err(fault), .. })) => {
-                    return Step::Done(Err(self.abandon(fault.kind, &fault.cause)));
-                }
-                (None, _) => self.flight = None,
-            }
-        }
-        let now = clock::now();
-        let work = match self.machine.next(now) {
-            Action::Send { timeout } => {
-                self.sending_since = Some(now);
-                Work::Send { request: self.request.clone(), timeout }
-            }
-            Action::WaitUntil(at) => Work::SleepUntil(at),
-            Action::Reconcile => return Step::Reconcile,
-            Action::Finish(stop) => return Step::Done(Err(self.give_up(stop))),
+    /// Whether making this call again, after it succeeded, would do no harm.
+    pub fn is_repeatable(&self) -> bool {
+        let protection = match self.flight.request.safety {
+            Safety::Read => return true,
+            Safety::Write { protection, .. } => protection,
         };
-        Step::Io(Io { work, flight: self.flight.insert(Arc::default()).clone() })
+        matches!(protection, Some(Protection { callers_key: true, .. }))
+    }
+
+    pub(crate) fn request(&self) -> &Request {
+        &self.flight.request
+    }
+
+    /// The size of a reply that has not been judged yet, if it looks like the call's last.
+    pub(crate) fn last_reply_size(&self) -> Option<usize> {
+        let progress = self.progress();
+        let reply = progress.result.as_ref().filter(|_| progress.served)?;
+        Some(reply.body.as_ref().map_or(0, |body| body.len()))
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        lock(&self.flight.progress)
+    }
+
+    fn advance<D: Decode>(&mut self, decoder: &mut D) -> Step<D::Value> {
+        let mut progress = self.progress();
+        let (sending, result) = (progress.sending.clone(), progress.result.take());
+        // The machine stays as it is unless the next move is the host's.
+        let mut ahead = progress.machine.clone();
+        let action = sending.is_none().then(|| ahead.next(clock::now()));
+        if matches!(action, Some(Action::Reconcile | Action::Finish(_))) {
+            progress.machine = ahead;
+        }
+        // A host's decoder may never return, so no lock is held past here.
+        drop(progress);
+        match (sending, result, action) {
+            (Some((began, departure)), result, _) => {
+                let lost =
+                    || Exchange::faulty(Fault::new(ErrorKind::Internal, "the runtime stopped"));
+                self.judge(began, result.unwrap_or_else(lost), departure.hold_back(), decoder)
+            }
+            (_, Some(Exchange { body: Err(fault), .. }), _) => {
+                Step::Done(Err(self.abandon(fault.kind, &fault.cause)))
+            }
+            (_, _, Some(Action::Reconcile)) => Step::Reconcile,
+            (_, _, Some(Action::Finish(stop))) => Step::Done(Err(self.give_up(stop))),
+            _ => Step::Io(Io(self.flight.clone())),
+        }
     }
 
     fn judge<D: Decode>(
@@ -153,7 +195,7 @@ impl Call {
         left: bool,
         decoder: &mut D,
     ) -> Step<D::Value> {
-        let setback = match verdict(&self.request, &exchange, left, decoder) {
+        let setback = match verdict(self.request(), &exchange, left, decoder) {
             Ok(success) => {
                 self.success = Some((began, exchange, success.extensions));
                 return Step::Done(Ok(success.data));
@@ -175,11 +217,13 @@ impl Call {
         began: Seconds,
         ended: Seconds,
     ) -> Attempt {
-        // Seeded for each wait, so that forked siblings do not draw the same jitter.
-        let mut rng = SmallRng::seed_from_u64(getrandom::u64().unwrap_or(ended.to_bits()));
-        self.machine.failed(failure, ended, &mut rng);
-        (self.flight, self.sending_since) = (None, None);
-        let attempt = self.attempt(record, true, ended - began, self.machine.planned_wait(ended));
+        let wait = {
+            let mut progress = self.progress();
+            progress.sending = None;
+            progress.machine.failed(failure, ended, &mut jitter());
+            progress.machine.planned_wait(ended)
+        };
+        let attempt = self.attempt(record, true, ended - began, wait);
         self.attempts.push(attempt.clone());
         attempt
     }
@@ -191,18 +235,20 @@ impl Call {
         duration: Seconds,
         wait: Option<Seconds>,
     ) -> Attempt {
-        let number = self.machine.attempts();
+        let number = self.progress().machine.attempts();
         let ending = if failed { "failed" } else { "succeeded" };
         let mut message = format!(
             "attempt {number} to {} {ending}: {}",
-            self.request.service.origin(),
+            self.request().service.origin(),
             record.message
         );
         if let Some(id) = &record.request_id {
             let _ = write!(message, ", request id {id}");
         }
-        if let Some(wait) = wait {
-            let _ = write!(message, "; next in {wait:.2} s");
+        match wait {
+            Some(0.0) => message += "; next at its turn",
+            Some(wait) => drop(write!(message, "; next in {wait:.2} s")),
+            None => {}
         }
         Attempt {
             number,
@@ -219,55 +265,58 @@ impl Call {
 
     fn abandon(&mut self, kind: ErrorKind, cause: &str) -> Error {
         let record = ErrorRecord::new(kind, cause);
-        if let (Some(began), Some(flight)) = (self.sending_since, &self.flight) {
-            let failure = Failure::unanswered(Class::Final, flight.departure.hold_back());
+        let sending = {
+            let mut progress = self.progress();
+            progress.abandoned = true;
+            progress.sending.take()
+        };
+        if let Some((began, departure)) = sending {
+            let failure = Failure::unanswered(Class::Final, departure.hold_back());
             self.record_failure(&failure, &record, began, clock::now());
         }
         self.conclude(record, None)
     }
 
     fn give_up(&mut self, stop: Stop) -> Error {
-        let record = match self.last_setback.take() {
+        let mut record = match self.last_setback.take() {
             Some(setback) => {
                 let Setback { mut record, server_text, .. } = *setback;
                 record.message.extend(server_text.map(|text| format!(": {text}")));
                 record
             }
+            None if self.progress().machine.retry_after().is_some() => {
+                ErrorRecord::new(ErrorKind::Throttled, "the call got no turn, and was not sent")
+            }
             None => {
                 ErrorRecord::new(ErrorKind::Timeout, "the deadline passed before anything was sent")
             }
         };
+        if stop == Stop::CircuitOpen {
+            record.kind = ErrorKind::CircuitOpen;
+        }
         self.conclude(record, Some(stop))
     }
 
     fn conclude(&mut self, mut record: ErrorRecord, stop: Option<Stop>) -> Error {
-        record.outcome = self.machine.outcome();
-        record.retry_after = self.machine.retry_after();
-        record.safe_to_repeat = self.machine.safe_to_repeat(clock::now());
+        let machine = self.progress().machine.clone();
+        record.outcome = machine.outcome();
+        record.retry_after = machine.retry_after();
+        record.safe_to_repeat = machine.safe_to_repeat(clock::now());
         record.data = self.partial_data.take().or(record.data);
         record.attempts = std::mem::take(&mut self.attempts);
-        record.idempotency_key.clone_from(&self.request.key);
+        record.idempotency_key.clone_from(&self.flight.request.key);
         record.category = match (record.outcome, stop) {
             (Some(Outcome::Unknown | Outcome::Partial), _) => Category::InDoubt,
             (_, Some(Stop::Final | Stop::Replayed)) => Category::Refused,
             _ => Category::Unavailable,
         };
-        let unprotected = matches!(self.request.safety, Safety::Write { protection: None, .. });
+        let unprotected = matches!(self.request().safety, Safety::Write { protection: None, .. });
         crate::explain::extend_message(
             &mut record,
             stop,
             unprotected,
-            self.request.service.options.dialect,
+            self.request().service.options.dialect,
         );
         Error(Box::new(record))
-    }
-}
-
-/// A call that its host dropped must not be sent afterwards.
-impl Drop for Call {
-    fn drop(&mut self) {
-        if let Some(flight) = &self.flight {
-            flight.departure.hold_back();
-        }
     }
 }

@@ -2,7 +2,7 @@
 //! thread remembers them, and reads each once.
 
 use std::cell::RefCell;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 
 use foldhash::fast::FixedState;
@@ -16,6 +16,7 @@ pub(crate) struct Document {
     /// The request's body up to its variables.
     pub opening: Vec<u8>,
     pub writes: bool,
+    pub operation: u64,
 }
 
 struct Remembered {
@@ -34,7 +35,7 @@ impl Document {
         if query.len() > LONGEST_REMEMBERED {
             return Self::read(query, name);
         }
-        let slot = FixedState::default().hash_one((query, name)) as usize % REMEMBERED;
+        let slot = fingerprint((query, name)) as usize % REMEMBERED;
         SEEN.with_borrow_mut(|seen| {
             seen[slot].take_if(|known| *known.query != *query || known.name.as_deref() != name);
             let read = || Remembered {
@@ -54,8 +55,14 @@ impl Document {
         };
         member("{\"query\":", query);
         name.into_iter().for_each(|name| member(",\"operationName\":", name));
-        Rc::new(Self { opening, writes: document_writes(query, name) })
+        let operation = fingerprint((query, name));
+        Rc::new(Self { opening, writes: document_writes(query, name), operation })
     }
+}
+
+/// The same in every process.
+pub(crate) fn fingerprint(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
 }
 
 #[cfg(test)]

@@ -21,6 +21,8 @@ pub enum ErrorKind {
     Tls,
     Timeout,
     Throttled,
+    /// The service seems to be down, so the call was not sent.
+    CircuitOpen,
     /// A status that is not 2xx, with no GraphQL errors.
     Http,
     /// The reply holds errors.

@@ -21,6 +21,8 @@ pub(crate) fn extend_message(
         Some(Stop::OutOfTime) => {
             Some(format!("no time was left within {}", dialect.spell("deadline")))
         }
+        Some(Stop::OverBudget) => Some("too many calls are failing for it to be retried".into()),
+        Some(Stop::CircuitOpen) => Some("the circuit is open: the service has been failing".into()),
         Some(Stop::Replayed) => Some("the service replays this stored answer".into()),
         Some(Stop::Undecided) => Some("reconcile answered neither found nor absent".into()),
         _ => None,

@@ -18,6 +18,7 @@
 //! # }
 //! ```
 
+mod batch;
 pub mod blocking;
 mod call;
 mod client;
@@ -36,6 +37,7 @@ mod request;
 mod response;
 mod secrets;
 mod service;
+mod shared;
 mod transport;
 mod verdict;
 
@@ -51,6 +53,7 @@ pub use steadycall_policy::{Jitter, Outcome};
 /// What the command and the bindings are built on. It changes with them, without notice.
 #[doc(hidden)]
 pub mod host {
+    pub use crate::batch::{Batch, BatchStep, Bell};
     pub use crate::call::{Call, Step};
     pub use crate::io::Io;
     pub use crate::json::{
@@ -60,6 +63,7 @@ pub mod host {
     pub use crate::queue::{Queue, Running};
     pub use crate::request::Operation;
     pub use crate::service::Service;
+    pub use crate::shared::{Listing, Store};
     pub use crate::transport::Lane;
 
     /// Gives a host one of our records, such as an error or an attempt, as its own plain value.

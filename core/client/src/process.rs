@@ -1,4 +1,4 @@
-//! State that belongs to one process: runtimes, connection pools and trusted roots.
+//! State that belongs to one process: runtimes, connection pools, trusted roots and governors.
 //!
 //! A forked child must not touch its parent's sockets, threads or locks. So all of it hangs off
 //! one pointer that is tied to the process id; a child leaks the old state and makes its own.
@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use rustls::RootCertStore;
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::shared::{Connections, Memory};
 use crate::transport::{Route, RouteSpec};
 
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub(crate) struct Process {
     pub id: u32,
     pub routes: Mutex<HashMap<RouteSpec, Arc<Route>>>,
     pub system_roots: OnceLock<Arc<RootCertStore>>,
+    pub governors: Memory,
+    pub redis: Connections,
     blocking: OnceLock<Runtime>,
     background: Mutex<Option<Handle>>,
 }

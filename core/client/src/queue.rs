@@ -27,38 +27,40 @@ impl Queue {
 
     /// `ticket` appears in [`take_ready`](Self::take_ready) when the I/O has ended.
     pub fn submit(&self, io: Io, ticket: u32) -> Running {
-        let process = Process::current();
-        let shared = self.0.clone();
-        match process.background() {
-            Ok(runtime) => {
-                let task = runtime.spawn(async move {
-                    io.run(Lane::Background).await;
-                    shared.finish(ticket);
-                });
-                Running(Some((process.id, task.abort_handle())))
-            }
-            Err(why) => {
-                io.fail(&format!("could not start the background thread: {why}"));
-                shared.finish(ticket);
-                Running(None)
-            }
+        let flight = io.0.clone();
+        self.spawn(|| io.run(Lane::Background), ticket).unwrap_or_else(|why| {
+            Io(flight).fail(&format!("could not start the background thread: {why}"));
+            self.ring(ticket);
+            Running(None)
+        })
+    }
+
+    pub(crate) fn spawn<F: Future<Output = ()> + Send>(
+        &self,
+        work: impl FnOnce() -> F + Send + 'static,
+        ticket: u32,
+    ) -> std::io::Result<Running> {
+        let (process, queue) = (Process::current(), self.clone());
+        let task = process.background()?.spawn(async move {
+            work().await;
+            queue.ring(ticket);
+        });
+        Ok(Running(Some((process.id, task.abort_handle()))))
+    }
+
+    /// Makes `ticket` ready.
+    pub fn ring(&self, ticket: u32) {
+        let mut ready = lock(&self.0.ready);
+        ready.push(ticket);
+        let is_first = ready.len() == 1;
+        drop(ready);
+        if is_first {
+            (self.0.wake)();
         }
     }
 
     pub fn take_ready(&self) -> Vec<u32> {
         std::mem::take(&mut lock(&self.0.ready))
-    }
-}
-
-impl Shared {
-    fn finish(&self, ticket: u32) {
-        let mut ready = lock(&self.ready);
-        ready.push(ticket);
-        let is_first = ready.len() == 1;
-        drop(ready);
-        if is_first {
-            (self.wake)();
-        }
     }
 }
 

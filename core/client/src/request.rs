@@ -10,9 +10,11 @@ use serde_json::Value;
 use steadycall_policy::{Backoff, Jitter, Limits, Protection, Safety, Seconds, method_writes};
 use url::Url;
 
-use crate::document::Document;
+use crate::document::{Document, fingerprint};
 use crate::options::Scope;
+use crate::secrets::credentials;
 use crate::service::{Service, add_headers, header_value};
+use crate::shared::Link;
 use crate::{Error, Idempotency, Json, Options};
 
 const ACCEPT_GRAPHQL: &str = "application/graphql-response+json, application/json;q=0.9";
@@ -68,6 +70,9 @@ pub(crate) struct Request {
     pub safety: Safety,
     pub limits: Limits,
     pub max_response_bytes: u64,
+    pub governor: Option<Arc<Link>>,
+    /// Tells this operation from others, whatever its variables.
+    pub operation: u64,
 }
 
 impl Request {
@@ -92,6 +97,8 @@ impl Request {
                 .max_response_bytes
                 .or(service.options.max_response_bytes)
                 .unwrap_or_default(),
+            governor: service.governor.clone(),
+            operation: 0,
         };
         add_headers(&mut request.headers, options.headers.as_ref())?;
         let writes = match operation {
@@ -104,6 +111,11 @@ impl Request {
         };
         if options.headers.is_some() || !request.is_graphql {
             service.check_privacy(&request.url, &request.headers)?;
+            let own = credentials(&request.url, &request.headers);
+            if own != credentials(&service.endpoint.url, &service.headers) {
+                request.governor =
+                    request.governor.map(|link| link.with_credentials(&service.endpoint, &own));
+            }
         }
         request.protect(writes, options, can_reconcile)?;
         Ok(request)
@@ -132,6 +144,7 @@ impl Request {
             Some(_) => return Err(Error::input("variables must be a map of names to values")),
         };
         self.body = body.into();
+        self.operation = document.operation;
         self.default_header(header::CONTENT_TYPE, "application/json");
         self.default_header(header::ACCEPT, ACCEPT_GRAPHQL);
         Ok(document.writes)
@@ -170,6 +183,7 @@ impl Request {
         {
             self.default_header(header::CONTENT_LENGTH, "0");
         }
+        self.operation = fingerprint((self.method.as_str(), self.url.path()));
         Ok(method_writes(&self.method))
     }
 

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use base64::prelude::*;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
-use steadycall_policy::Profile;
+use steadycall_policy::{Profile, Rate};
 use url::Url;
 
 use crate::endpoint::{Endpoint, is_loopback};
 use crate::options::{Headers, Scope};
-use crate::secrets::{Secrets, is_credential};
+use crate::secrets::{Secrets, credentials, is_credential};
+use crate::shared::{Link, Store};
 use crate::transport::{Lane, Route, RouteSpec};
 use crate::{Error, Options};
 
@@ -24,6 +25,8 @@ pub struct Service {
     pub(crate) headers: HeaderMap,
     pub(crate) key_header: HeaderName,
     pub(crate) route: Arc<Route>,
+    pub(crate) governor: Option<Arc<Link>>,
+    pub(crate) rate: Option<Rate>,
 }
 
 impl Service {
@@ -47,7 +50,11 @@ impl Service {
             )));
         }
         let route = Route::open(RouteSpec::new(&endpoint, &options, host_ca_file)?, lane)?;
-        let service = Self { endpoint, profile, options, headers, key_header, route };
+        let governor = Store::chosen(&options)?
+            .map(|store| Link::new(store, &endpoint, &credentials(&endpoint.url, &headers)));
+        let rate = declared_rate(&options, governor.is_some())?.or(profile.rate);
+        let service =
+            Self { endpoint, profile, options, headers, key_header, route, governor, rate };
         service.limits(&Options::new())?;
         service.check_privacy(&service.endpoint.url, &service.headers)?;
         Ok(Arc::new(service))
@@ -97,6 +104,15 @@ fn profile(endpoint: &Endpoint, options: &Options) -> Result<Arc<Profile>, Error
         let known = Profile::names().collect::<Vec<_>>().join(", ");
         Error::input(format!("unknown profile {name:?}; the profiles are {known}"))
     })
+}
+
+fn declared_rate(options: &Options, governed: bool) -> Result<Option<Rate>, Error> {
+    let Some(text) = &options.rate else { return Ok(None) };
+    let [rate, state] = ["rate", "shared_state"].map(|name| options.dialect.spell(name));
+    if !governed {
+        return Err(Error::input(format!("{rate} cannot be kept with {state} off; use process")));
+    }
+    text.parse().map(Some).map_err(|why| Error::input(format!("{rate} cannot be used: {why}")))
 }
 
 fn headers(endpoint: &Endpoint, profile: &Profile, options: &Options) -> Result<HeaderMap, Error> {

@@ -1,7 +1,7 @@
 //! Reads one exchange: the host's value for a success, else the policy's failure and its record.
 
 use serde_json::json;
-use steadycall_policy::{Class, Envelope, Failure, Problem, Reply, StatedWait};
+use steadycall_policy::{Class, Envelope, Failure, News, Problem, Quota, Reply, StatedWait};
 
 use crate::json::{self, Decode, MAX_DEPTH};
 use crate::request::Request;
@@ -12,6 +12,8 @@ use crate::{ErrorKind, ErrorRecord, Json, clock};
 /// How much of a server's text goes into a message, or into a log's code or request id.
 const LONGEST_MESSAGE: usize = 500;
 const LONGEST_LABEL: usize = 128;
+/// A longer 2xx body shows a service at work, whatever errors it holds.
+const LONGEST_REFUSAL: usize = 16 << 10;
 
 pub(crate) struct Success<V> {
     pub data: V,
@@ -54,6 +56,26 @@ pub(crate) fn verdict<D: Decode>(
         return Err(faulted(request, Some(head), &fault, left));
     }
     Err(refused(request, head, &body))
+}
+
+/// What an exchange tells the governor. It needs nothing of the host's, and builds no value.
+pub(crate) fn news(request: &Request, exchange: &Exchange) -> News {
+    struct Unread;
+    impl Decode for Unread {
+        type Value = ();
+        fn decode(&mut self, _: &str, _: usize) -> Option<()> {
+            Some(())
+        }
+    }
+
+    let head = exchange.head.as_ref();
+    let is_long = exchange.body.as_ref().is_ok_and(|body| body.len() > LONGEST_REFUSAL);
+    let setback = match is_long && head.is_some_and(|head| head.status.is_success()) {
+        true => None,
+        false => verdict(request, exchange, true, &mut Unread).err(),
+    };
+    let quota = head.and_then(|head| Quota::read(&head.headers, clock::unix_now()));
+    News::of(setback.as_ref().map(|setback| &setback.failure), head.is_some(), quota)
 }
 
 fn graphql_success<D: Decode>(body: &str, decoder: &mut D) -> Option<Success<D::Value>> {

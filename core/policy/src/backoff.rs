@@ -20,7 +20,7 @@ pub enum Jitter {
 }
 
 /// Waits that double after each failure.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Backoff {
     pub base_delay: Seconds,
     pub max_delay: Seconds,

@@ -8,18 +8,23 @@
 mod backoff;
 mod envelope;
 mod failure;
+mod governor;
+mod headers;
 mod machine;
 mod operation;
 mod profile;
+mod quota;
 mod rate;
 mod stated_wait;
 
 pub use backoff::{Backoff, Jitter};
 pub use envelope::{Envelope, Problem};
 pub use failure::{Class, Effect, Failure, Reply};
+pub use governor::{Ask, Caller, Governor, News, Pass, Report, Status, Turn};
 pub use machine::{Action, Limits, Machine, Outcome, Protection, Safety, Stop};
 pub use operation::{document_writes, method_writes};
 pub use profile::Profile;
+pub use quota::Quota;
 pub use rate::Rate;
 pub use stated_wait::StatedWait;
 

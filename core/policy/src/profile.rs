@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
-use crate::Seconds;
+use crate::{Rate, Seconds};
 
 /// The last one serves any host that no other claims.
 const BUILT_IN: [(&str, &str); 2] = [
@@ -19,6 +19,8 @@ pub struct Profile {
     /// Host names that select this profile. `*.` stands for any subdomain.
     #[serde(default)]
     pub hosts: Vec<String>,
+    /// The limit that the vendor documents.
+    pub rate: Option<Rate>,
     pub token: Token,
     pub replies: Replies,
     pub codes: Codes,
@@ -71,11 +73,14 @@ impl Profile {
     }
 
     pub fn for_host(host: &str) -> Arc<Self> {
-        let fallback = BUILT_IN.len() - 1;
-        (0..fallback)
+        (0..BUILT_IN.len() - 1)
             .map(Self::built_in)
             .find(|profile| profile.claims(host.trim_end_matches('.')))
-            .unwrap_or_else(|| Self::built_in(fallback))
+            .unwrap_or_else(Self::generic)
+    }
+
+    pub fn generic() -> Arc<Self> {
+        Self::built_in(BUILT_IN.len() - 1)
     }
 
     fn built_in(index: usize) -> Arc<Self> {

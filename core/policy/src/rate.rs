@@ -13,6 +13,13 @@ pub struct Rate {
     pub period: Seconds,
 }
 
+impl Rate {
+    /// The time between evenly spread calls.
+    pub fn gap(self) -> Seconds {
+        self.period / self.calls
+    }
+}
+
 impl FromStr for Rate {
     type Err = &'static str;
 

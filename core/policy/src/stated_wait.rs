@@ -1,17 +1,10 @@
 //! Reads how long the server asked us to wait.
 
-use std::time::UNIX_EPOCH;
-
 use http::HeaderMap;
 
 use crate::Seconds;
-
-/// Pairs of headers that give a quota's remainder and its reset.
-const QUOTA_HEADERS: [(&str, &str); 3] = [
-    ("x-rate-limit-remaining", "x-rate-limit-reset"),
-    ("x-ratelimit-remaining", "x-ratelimit-reset"),
-    ("ratelimit-remaining", "ratelimit-reset"),
-];
+use crate::headers::{http_date, number, texts};
+use crate::quota::{Stated, quotas};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StatedWait {
@@ -36,7 +29,7 @@ impl StatedWait {
             return Some(Self::Exactly(seconds));
         }
         let quotas = quotas(headers, server_now);
-        let any_spent = quotas.iter().any(Quota::is_spent);
+        let any_spent = quotas.iter().any(Stated::is_spent);
         let binding = quotas.iter().filter(|quota| match any_spent {
             true => quota.is_spent(),
             false => throttled && (quotas.len() == 1 || quota.remaining.is_none()),
@@ -45,62 +38,8 @@ impl StatedWait {
     }
 }
 
-struct Quota {
-    remaining: Option<f64>,
-    reset: Seconds,
-}
-
-impl Quota {
-    fn is_spent(&self) -> bool {
-        self.remaining.is_some_and(|remaining| remaining < 1.0)
-    }
-}
-
-fn quotas(headers: &HeaderMap, server_now: Seconds) -> Vec<Quota> {
-    let paired = QUOTA_HEADERS.iter().filter_map(|(remaining, reset)| {
-        Some(Quota {
-            reset: texts(headers, reset).find_map(|text| until_reset(text, server_now))?,
-            remaining: texts(headers, remaining).find_map(number),
-        })
-    });
-    paired.chain(texts(headers, "ratelimit").flat_map(structured_quotas)).collect()
-}
-
-/// The IETF draft's `"name";r=0;t=12`.
-fn structured_quotas(text: &str) -> Vec<Quota> {
-    let list: sfv::List = sfv::Parser::new(text).parse().unwrap_or_default();
-    let quota = |entry: &sfv::ListEntry| {
-        let sfv::ListEntry::Item(item) = entry else { return None };
-        let parameter = |key: &str| Some(i64::from(item.params.get(key)?.as_integer()?) as f64);
-        Some(Quota { remaining: parameter("r"), reset: parameter("t")? })
-    };
-    list.iter().filter_map(quota).collect()
-}
-
-/// Services put three units under the same header names; their sizes cannot be confused.
-fn until_reset(text: &str, server_now: Seconds) -> Option<Seconds> {
-    Some(match number(text) {
-        Some(epoch_ms) if epoch_ms >= 1e12 => epoch_ms / 1000.0 - server_now,
-        Some(epoch) if epoch >= 1e9 => epoch - server_now,
-        Some(relative) => relative,
-        None => http_date(text)? - server_now,
-    })
-}
-
 fn longest(waits: impl Iterator<Item = Seconds>) -> Option<Seconds> {
     waits.filter(|wait| *wait > 0.0).max_by(f64::total_cmp)
-}
-
-fn texts<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> {
-    headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok()).map(str::trim)
-}
-
-fn number(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|number: &f64| number.is_finite())
-}
-
-fn http_date(text: &str) -> Option<Seconds> {
-    Some(httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
 }
 
 #[cfg(test)]

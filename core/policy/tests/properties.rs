@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
+use steadycall_policy::Turn::{Denied, Go, Skip, Wait};
 use steadycall_policy::*;
 
 const RATE_LIMITED: &str = r#"{"errors":[{"extensions":{"code":"RATE_LIMITED"}}]}"#;
@@ -40,20 +41,30 @@ struct Turn {
     slowness: f64,
     oversleep: f64,
     absent: bool,
+    governor: steadycall_policy::Turn,
 }
 
 fn turn() -> impl Strategy<Value = Turn> {
     let header = prop::sample::select(&["retry-after", "x-ratelimit-reset"][..]);
     let wait = prop::option::weighted(0.3, (header, 0..100u32));
     let oversleep = prop_oneof![4 => Just(0.0), 1 => 0.0..60.0];
-    (prop::sample::select(&REPLIES[..]), wait, 0.0..=1.0, oversleep, prop::bool::weighted(0.9))
-        .prop_map(|(reply, wait, slowness, oversleep, absent)| Turn {
+    let governor = prop_oneof![
+        20 => Just(Go(Pass::default())),
+        4 => (1.0..60.0).prop_map(|seconds| Wait { seconds, ticket: None }),
+        2 => Just(Skip),
+        1 => Just(Denied { stop: Stop::CircuitOpen, retry_after: 5.0 }),
+    ];
+    let (reply, absent) = (prop::sample::select(&REPLIES[..]), prop::bool::weighted(0.9));
+    (reply, wait, 0.0..=1.0, oversleep, absent, governor).prop_map(
+        |(reply, wait, slowness, oversleep, absent, governor)| Turn {
             reply,
             wait,
             slowness,
             oversleep,
             absent,
-        })
+            governor,
+        },
+    )
 }
 
 fn limits() -> impl Strategy<Value = Limits> {
@@ -91,14 +102,18 @@ fn judge(status: u16, headers: &HeaderMap, body: &str) -> Failure {
 fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
     let mut rng = SmallRng::seed_from_u64(seed);
     let mut machine = Machine::new(limits, safety, 0.0);
+    if seed % 2 == 0 {
+        machine = machine.governed(Caller::default());
+    }
     let (mut now, mut sends, mut not_before) = (0.0, 0, 0.0);
     let (mut ever_doubted, mut open_doubt) = (false, None);
     let protection = match safety {
         Safety::Write { protection, .. } => protection,
         Safety::Read => None,
     };
-    for turn in turns.iter().cycle().take(200) {
+    for turn in turns.iter().cycle().take(2000) {
         match machine.next(now) {
+            Action::Ask => machine.told(turn.governor, now, &mut rng),
             Action::Send { timeout } => {
                 sends += 1;
                 assert!(sends <= limits.max_attempts);

@@ -7,6 +7,25 @@ $variables = ['id' => 'ord_1001'];
 $job = json_decode($argv[2], true);
 $expected = fn () => json_decode(file_get_contents($job['file']), true)['data'];
 
+if ($job['at_once'] > 1) {
+    [$run, $right] = [require __DIR__ . '/batches.php', $expected()];
+    $requests = function (float $until) use ($query, $variables) {
+        while (microtime(true) < $until) {
+            yield ['query' => $query, 'variables' => $variables];
+        }
+    };
+    while ($line = fgets(STDIN)) {
+        [$began, $count] = [microtime(true), 0];
+        $run($requests($began + (float) $line), function ($data) use (&$count, $right) {
+            if ($count++ === 0 && $data !== $right) {
+                throw new LogicException('the result is wrong');
+            }
+        });
+        echo $count, ' ', microtime(true) - $began, "\n";
+    }
+    exit;
+}
+
 switch ($argv[1]) {
     case 'steadycall':
         $client = new Steadycall\Client($job['url'], ['api_key' => 'bench-token', 'ca_file' => $job['ca']]);

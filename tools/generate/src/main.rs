@@ -9,13 +9,16 @@ use steadycall::host::{Dialect, Kind, OPTIONS, Scope, Spec};
 type Render = fn(&Spec) -> String;
 
 /// A file, the name of a region in it, which options go there, and how each is written.
-const REGIONS: [(&str, &str, Option<Scope>, Render); 7] = [
+const REGIONS: [(&str, &str, Option<Scope>, Render); 10] = [
     ("bindings-python/python/steadycall/_options.pyi", "client", Some(Scope::Client), python),
     ("bindings-python/python/steadycall/_options.pyi", "call", Some(Scope::Call), python),
     ("bindings-node/lib/options.d.ts", "client", Some(Scope::Client), typescript),
     ("bindings-node/lib/options.d.ts", "call", Some(Scope::Call), typescript),
     ("bindings-php/stubs/Client.php", "client", Some(Scope::Client), php),
     ("bindings-php/stubs/Client.php", "call", Some(Scope::Call), php),
+    ("bindings-python/python/steadycall/_options.pyi", "batch", Some(Scope::Batch), python),
+    ("bindings-node/lib/options.d.ts", "batch", Some(Scope::Batch), typescript),
+    ("bindings-php/stubs/Client.php", "batch", Some(Scope::Batch), php),
     ("docs/options.md", "all", None, markdown),
 ];
 const TABLE_HEAD: &str =
@@ -109,7 +112,8 @@ fn markdown(spec: &Spec) -> String {
     let scope = match spec.scope {
         Scope::Client => "client",
         Scope::Call => "call",
-        Scope::Both => "both",
+        Scope::Batch => "batch",
+        Scope::Both => "any",
     };
     let default =
         spec.default.map(|json| format!("`{}`", json.trim_matches('"'))).unwrap_or_default();

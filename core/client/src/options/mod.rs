@@ -14,7 +14,8 @@ pub use value::{Headers, Idempotency, Kind, Secret};
 pub enum Scope {
     Client,
     Call,
-    /// On the client, and overridden for a call.
+    Batch,
+    /// On the client, and overridden for a batch or a call.
     Both,
 }
 
@@ -96,12 +97,15 @@ impl Options {
 
     pub(crate) fn check_scope(&self, scope: Scope) -> Result<(), Error> {
         let Some(spec) = self.given().find(|spec| !spec.allows(scope)) else { return Ok(()) };
-        let place = if spec.scope == Scope::Call {
-            "a call, not of the client"
-        } else {
-            "the client, not of a call"
-        };
-        Err(Error::input(format!("{} is an option of {place}", self.dialect.spell(spec.name))))
+        let [own, given] = [spec.scope, scope].map(|scope| match scope {
+            Scope::Call => "a call",
+            Scope::Batch => "a batch",
+            _ => "the client",
+        });
+        Err(Error::input(format!(
+            "{} is an option of {own}, not of {given}",
+            self.dialect.spell(spec.name)
+        )))
     }
 }
 
@@ -172,6 +176,15 @@ macro_rules! define_options {
             pub(super) fn given(&self) -> impl Iterator<Item = &'static Spec> {
                 let given = [$(self.$name.is_some()),+];
                 OPTIONS.iter().zip(given).filter_map(|(spec, given)| given.then_some(spec))
+            }
+
+            /// Fills what is unset from `base`, and puts its headers before these.
+            pub(crate) fn over(mut self, base: &Self) -> Self {
+                if let (Some(own), Some(base)) = (&mut self.headers, &base.headers) {
+                    own.0.splice(..0, base.0.iter().cloned());
+                }
+                $(self.$name = self.$name.or_else(|| base.$name.clone());)+
+                self
             }
 
             pub(crate) fn with_defaults(mut self) -> Self {

@@ -35,6 +35,12 @@ define_options! {
     /// How long a write in doubt may still be running. Only after this does "absent" from
     /// `reconcile` allow a resend.
     settle: Duration, Both, 30;
+    /// The most calls in a period, such as `50/10s`, for all who share the state. By default the
+    /// profile's, else whatever is learned from the service.
+    rate: String, Client;
+    /// Who shares one pace, breaker and retry budget: `machine`, `process`, `off`, or all who use
+    /// the same `redis://` URL.
+    shared_state: Secret, Client, "machine";
     /// A PEM file of the certificate authorities to trust, in place of the system's.
     ca_file: PathBuf, Client;
     /// The URL of an HTTP or HTTPS proxy, in place of `HTTPS_PROXY` and its kin.
@@ -47,4 +53,21 @@ define_options! {
     idempotency_key: String, Call;
     /// Selects one of the document's operations.
     operation_name: String, Call;
+    /// The most items of a batch that are under way at once.
+    concurrency: u32, Batch, 8;
+}
+
+#[cfg(test)]
+#[test]
+fn the_simulator_runs_on_these_defaults() {
+    let service = crate::service::Service::new(
+        "http://localhost",
+        Options::new(),
+        crate::transport::Lane::Caller,
+        None,
+    );
+    assert_eq!(
+        service.unwrap().limits(&Options::new()).unwrap(),
+        steadycall_policy::Limits::DEFAULT
+    );
 }

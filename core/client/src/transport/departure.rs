@@ -26,6 +26,16 @@ impl Departure {
         self.settle(HELD_BACK) == LEFT
     }
 
+    pub(super) fn close_on_drop(&self) -> impl Drop {
+        struct Gate<'a>(&'a Departure);
+        impl Drop for Gate<'_> {
+            fn drop(&mut self) {
+                self.0.hold_back();
+            }
+        }
+        Gate(self)
+    }
+
     pub(super) fn watch(&self, body: Bytes) -> reqwest::Body {
         reqwest::Body::wrap(Watched { body, departure: self.clone() })
     }

@@ -35,6 +35,8 @@ pub(crate) async fn exchange(
     timeout: Seconds,
     lane: Lane,
 ) -> Exchange {
+    // However this ends, dropped futures included, nothing must leave afterwards.
+    let _gate = departure.close_on_drop();
     let mut head = None;
     let attempt = async {
         let mut response = send(request, departure, lane).await?;
@@ -46,8 +48,6 @@ pub(crate) async fn exchange(
     let body = tokio::time::timeout(clock::duration(timeout), attempt).await.unwrap_or_else(|_| {
         Err(Fault::new(ErrorKind::Timeout, format!("timed out after {timeout:.1} s")))
     });
-    // The host may be slow to look at the result; nothing must leave meanwhile.
-    departure.hold_back();
     Exchange { head, body, ended: clock::now() }
 }
 

@@ -3,15 +3,18 @@
 //! The driver asks [`Machine::next`] what to do, does it, and reports what happened. A success
 //! simply ends the call, so the machine hears only of failures.
 
+mod turns;
+
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backoff, Class, Effect, Failure, Seconds, StatedWait};
+use crate::{Backoff, Class, Effect, Failure, Jitter, Seconds, StatedWait};
+use turns::Standing;
 
 /// The share of a key's lifetime that we rely on; the rest covers transit and clock drift.
 const TRUSTED_KEY_LIFE: f64 = 0.95;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub max_attempts: u32,
     /// For each attempt.
@@ -21,6 +24,17 @@ pub struct Limits {
     /// How long a write in doubt may still be running.
     pub settle: Seconds,
     pub backoff: Backoff,
+}
+
+impl Limits {
+    /// What a client has when no option is given.
+    pub const DEFAULT: Self = Self {
+        max_attempts: 5,
+        timeout: 30.0,
+        deadline: 300.0,
+        settle: 30.0,
+        backoff: Backoff { base_delay: 1.0, max_delay: 30.0, jitter: Jitter::Up },
+    };
 }
 
 /// What repeating the request could do.
@@ -49,6 +63,8 @@ pub enum Outcome {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
+    /// Give [`Machine::ask`] to the governor, and its answer to [`Machine::told`].
+    Ask,
     /// Send now; report a failure with [`Machine::failed`].
     Send {
         timeout: Seconds,
@@ -73,6 +89,9 @@ pub enum Stop {
     Unprotected,
     /// The look-up answered neither "found" nor "absent".
     Undecided,
+    CircuitOpen,
+    /// The shared retry budget allowed none of its remaining attempts.
+    OverBudget,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +109,10 @@ pub struct Machine {
     deadline: Seconds,
     phase: Phase,
     attempts: u32,
+    /// Attempts that the retry budget did not allow.
+    skipped: u32,
+    /// None for a call without a governor.
+    standing: Option<Standing>,
     outcome: Outcome,
     /// When the first attempt left, which starts the key's life.
     first_sent: Option<Seconds>,
@@ -109,6 +132,8 @@ impl Machine {
             deadline: now + limits.deadline,
             phase: Phase::Send { at: now },
             attempts: 0,
+            skipped: 0,
+            standing: None,
             outcome: Outcome::NotApplied,
             first_sent: None,
             doubt_since: None,
@@ -135,6 +160,9 @@ impl Machine {
                 self.phase = self.reconcile_at(now);
                 self.next(now)
             }
+            Phase::Send { .. } if !self.standing.as_mut().is_none_or(|own| own.leaves(now)) => {
+                Action::Ask
+            }
             Phase::Send { .. } => {
                 self.attempts += 1;
                 self.first_sent.get_or_insert(now);
@@ -146,7 +174,9 @@ impl Machine {
     /// Takes in the failure of the attempt that just ended.
     pub fn failed(&mut self, failure: &Failure, now: Seconds, rng: &mut impl Rng) {
         let repeated = self.record(failure.effect, now);
-        let backoff = self.limits.backoff.wait(self.attempts, rng);
+        let backoff = self.limits.backoff.wait(self.attempts + self.skipped, rng);
+        let paced = self.standing.as_mut().is_some_and(|own| own.failed(failure, self.attempts));
+        let backoff = if paced && self.has_attempts_left() { 0.0 } else { backoff };
         let wait = match failure.wait {
             Some(StatedWait::Exactly(stated)) => stated,
             Some(StatedWait::AtLeast(floor)) => backoff.max(floor),
@@ -181,7 +211,7 @@ impl Machine {
         let settled_at = doubt_since + self.limits.settle;
         self.phase = if !absent {
             Phase::Finished(Stop::Undecided)
-        } else if self.attempts >= self.limits.max_attempts {
+        } else if !self.has_attempts_left() {
             Phase::Finished(Stop::OutOfAttempts)
         } else if asked_at < settled_at {
             Phase::Reconcile { at: settled_at }
@@ -233,7 +263,7 @@ impl Machine {
     }
 
     fn send_again(&self) -> Phase {
-        match self.attempts < self.limits.max_attempts {
+        match self.has_attempts_left() {
             true => Phase::Send { at: self.resume_at },
             false => Phase::Finished(Stop::OutOfAttempts),
         }
@@ -241,8 +271,7 @@ impl Machine {
 
     fn reconcile_at(&self, at: Seconds) -> Phase {
         let can_reconcile = matches!(self.safety, Safety::Write { can_reconcile: true, .. });
-        let waits_after_last =
-            self.attempts >= self.limits.max_attempts && Some(at) > self.doubt_since;
+        let waits_after_last = !self.has_attempts_left() && Some(at) > self.doubt_since;
         // Part of a partial write exists, so no look-up can make its repeat safe.
         if !can_reconcile || self.outcome == Outcome::Partial {
             Phase::Finished(Stop::Unprotected)
@@ -256,6 +285,10 @@ impl Machine {
     fn finish(&mut self, stop: Stop) -> Action {
         self.phase = Phase::Finished(stop);
         Action::Finish(stop)
+    }
+
+    fn has_attempts_left(&self) -> bool {
+        self.attempts + self.skipped < self.limits.max_attempts
     }
 
     fn is_write(&self) -> bool {

@@ -1,0 +1,143 @@
+'use strict';
+// Does what each of a batch's steps asks. It decides nothing.
+
+const { observe, reportFailure } = require('./calling.js');
+const { encode, encodeOptions, text } = require('./encode.js');
+const { engine, take, wait, wake } = require('./engine.js');
+const { InputError, errorFrom } = require('./errors.js');
+const { attemptFrom } = require('./records.js');
+const { watch } = require('./signals.js');
+
+// `src/batch.rs` has the same numbers.
+const [WAIT, FAILED, ERROR, WANTED, RESULT] = [1, 2, 4, 5, 6];
+
+/**
+ * @param {any} items
+ * @param {import('./calling.js').Hooks} hooks
+ * @param {() => number} begin Gives a new batch's ticket.
+ */
+function results(items, hooks, begin) {
+  const isAsync = Symbol.asyncIterator in Object(items);
+  if (typeof items === 'string' || !(isAsync || Symbol.iterator in Object(items))) {
+    throw new InputError('items must be an iterable of objects');
+  }
+  // Only to refuse bad options now: a generator that is never started could not release it.
+  engine.abandon(begin());
+  const generator = drive(items, isAsync, hooks, begin);
+  /** @type {Promise<unknown[]> | undefined} */
+  let all;
+  return Object.assign(generator, {
+    /**
+     * Without this, `await client.batch(items)` would quietly send nothing.
+     * @type {Promise<unknown[]>['then']}
+     */
+    // biome-ignore lint/suspicious/noThenProperty: it is meant to be awaited.
+    then(resolve, reject) {
+      all ??= collect(generator);
+      return all.then(resolve, reject);
+    },
+  });
+}
+
+/** @param {AsyncIterable<unknown>} generator */
+async function collect(generator) {
+  const all = [];
+  try {
+    for await (const result of generator) all.push(result);
+  } catch (error) {
+    // Writes were made, and their results must not be lost with the source.
+    if (error instanceof Error) Reflect.defineProperty(error, 'results', { value: all, configurable: true });
+    throw error;
+  }
+  return all;
+}
+
+/**
+ * @param {any} items
+ * @param {boolean} isAsync
+ * @param {import('./calling.js').Hooks} hooks
+ * @param {() => number} begin
+ */
+async function* drive(items, isAsync, { onAttempt, signal }, begin) {
+  const source = isAsync ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
+  const ticket = begin();
+  /** @type {{ error: unknown } | undefined} Thrown after the results of the items before it. */
+  let failure;
+  /** @type {IteratorResult<any> | undefined} */
+  let next;
+  let asked = false;
+  /** @param {unknown} error */
+  const fail = (error) => {
+    failure ??= { error };
+    engine.end(ticket);
+    wake(ticket);
+  };
+  const abort = () => {
+    engine.stop(ticket);
+    fail(signal?.reason);
+  };
+  const unwatch = signal && watch(signal, abort);
+  try {
+    if (signal?.aborted) abort();
+    for (;;) {
+      const step = engine.stepBatch(ticket, !asked);
+      if (step === WANTED && next) {
+        if (next.done) engine.end(ticket);
+        else push(ticket, next.value);
+        next = undefined;
+      } else if (step === WANTED) {
+        try {
+          const coming = source.next();
+          asked = isAsync;
+          if (!isAsync) next = coming;
+          // Results must not wait for a source that is silent.
+          else
+            Promise.resolve(coming).then((given) => {
+              [next, asked] = [given, false];
+              wake(ticket);
+            }, fail);
+        } catch (error) {
+          fail(error);
+        }
+      } else if (step === WAIT) {
+        await wait(ticket);
+      } else if (step === FAILED) {
+        reportFailure(onAttempt);
+      } else if (step === ERROR) {
+        yield errorFrom(take());
+      } else if (step === RESULT) {
+        const data = take();
+        if (onAttempt) {
+          engine.successfulAttempt(ticket);
+          observe(onAttempt, attemptFrom(take()));
+        }
+        yield data;
+      } else {
+        break;
+      }
+    }
+    if (failure) throw failure.error;
+  } finally {
+    unwatch?.();
+    for (const line of engine.abandon(ticket)) process.emitWarning(line, 'SteadycallWarning');
+    // Not awaited, for a silent source would answer only after its next item.
+    Promise.resolve(source.return?.()).catch(() => {});
+  }
+}
+
+/**
+ * @param {number} ticket
+ * @param {any} item
+ */
+function push(ticket, item) {
+  try {
+    if (typeof item !== 'object' || item === null) throw new InputError('an item must be an object that holds a query');
+    const { query, variables, ...options } = item;
+    const rest = Object.keys(options).length > 0 ? encodeOptions(options) : undefined;
+    engine.push(ticket, text('query', query), encode('variables', variables), rest);
+  } catch (error) {
+    engine.refuse(ticket, error instanceof InputError ? error.message : 'reading the item threw');
+  }
+}
+
+module.exports = { results };

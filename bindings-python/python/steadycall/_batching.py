@@ -1,0 +1,131 @@
+"""Drives a batch, blocking or on an event loop."""
+
+from __future__ import annotations
+
+from ._calling import DONE, FAILED, WAIT, logger, report, take_hook
+from ._errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from asyncio import Future
+    from collections.abc import AsyncGenerator, Generator
+    from typing import Any
+
+    from . import _native
+    from ._calling import Hook
+
+# What only `Batch.step` asks for; `batch.rs` has the same numbers.
+WANTED, RESULT = 4, 5
+
+
+class Batching:
+    batch: _native.Batch
+    forgotten = False
+    source_error: Exception | None = None
+
+    def __init__(self, items: Any, on_attempt: Hook | None, options: Any) -> None:
+        self.items, self.options = items, options
+        self.on_attempt = take_hook(options, "on_attempt") or on_attempt
+
+    def __del__(self) -> None:
+        if self.forgotten:
+            from warnings import warn
+
+            warn("a batch was never iterated, so it sent nothing", RuntimeWarning, stacklevel=2)
+
+    def blocking(self, service: _native.Service) -> Generator[Any]:
+        self.take_items("__iter__")
+        self.batch, self.forgotten = service.batch(self.options), True
+        return self._blocking()
+
+    def on_loop(self, service: _native.Service) -> AsyncGenerator[Any]:
+        self.take_items("__aiter__", "__iter__")
+        # Only to refuse bad options now, for there may be no loop yet.
+        service.batch(self.options)
+        self.forgotten = True
+        return self._on_loop(service)
+
+    def take_items(self, *protocols: str) -> None:
+        start = next(filter(None, (getattr(self.items, name, None) for name in protocols)), None)
+        if start is None or isinstance(self.items, (str, bytes)) or hasattr(self.items, "keys"):
+            raise InputError("items must be an iterable of mappings")
+        self.items = start()
+
+    def _blocking(self) -> Generator[Any]:
+        self.forgotten = False
+        try:
+            while True:
+                step, value = self.batch.step(True)
+                if step == WANTED:
+                    self.pull(self.items.__next__)
+                elif step == DONE:
+                    break
+                elif self.is_result(step, value):
+                    yield value
+        finally:
+            self.close()
+        if self.source_error is not None:
+            raise self.source_error
+
+    async def _on_loop(self, service: _native.Service) -> AsyncGenerator[Any]:
+        from asyncio import FIRST_COMPLETED, ensure_future, wait
+
+        from ._waker import current
+
+        loop, waker = current()
+        ticket = next(waker.tickets) & 0xFFFFFFFF
+        self.batch, self.forgotten = service.batch(self.options, waker.queue, ticket), False
+        coming: Future[Any] | None = None
+        try:
+            while True:
+                step, value = self.batch.step(coming is None or coming.done())
+                if step == WANTED and coming is not None:
+                    self.pull(coming.result)
+                    coming = None
+                elif step == WANTED and hasattr(self.items, "__anext__"):
+                    # Results must not wait for a source that is silent.
+                    coming = ensure_future(self.items.__anext__())
+                elif step == WANTED:
+                    self.pull(self.items.__next__)
+                elif step == WAIT:
+                    woken = waker.waiting[ticket] = loop.create_future()
+                    either = [woken] if coming is None or coming.done() else [woken, coming]
+                    await wait(either, return_when=FIRST_COMPLETED)
+                elif step == DONE:
+                    break
+                elif self.is_result(step, value):
+                    yield value
+        finally:
+            waker.waiting.pop(ticket, None)
+            if coming is not None:
+                coming.cancel()
+            self.close()
+        if self.source_error is not None:
+            raise self.source_error
+
+    def pull(self, next_item: Hook) -> None:
+        """A source's own error is raised after the results of the items before it."""
+        try:
+            item = next_item()
+        except Exception as error:
+            if not isinstance(error, (StopIteration, StopAsyncIteration)):
+                self.source_error = error
+            return self.batch.end()
+        if not hasattr(item, "keys"):
+            return self.batch.refuse("an item must be a mapping that holds a query")
+        options = {**item}
+        try:
+            self.batch.push(options.pop("query", None), options.pop("variables", None), options)
+        except InputError as error:
+            self.batch.refuse(str(error))
+
+    def is_result(self, step: int, value: Any) -> bool:
+        if step == FAILED:
+            report(value, self.on_attempt)
+        elif self.on_attempt is not None:
+            report(self.batch.successful_attempt(), self.on_attempt)
+        return step == RESULT
+
+    def close(self) -> None:
+        for line in self.batch.abandon():
+            logger().warning("%s", line)

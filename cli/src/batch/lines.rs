@@ -1,0 +1,56 @@
+//! Reads a batch's items, one JSON object a line.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use steadycall::host::{Batch, Call, Operation};
+use steadycall::{Error, Options};
+
+use crate::call::Request;
+use crate::input::{LARGEST, Members};
+
+/// A line that is not blank.
+pub struct Line {
+    /// From 1, as an editor counts.
+    pub number: u64,
+    bytes: Vec<u8>,
+}
+
+pub fn lines(source: impl Read) -> impl Iterator<Item = io::Result<Line>> {
+    let (mut source, mut number) = (BufReader::new(source), 0);
+    let mut next = move || loop {
+        let mut bytes = Vec::new();
+        if (&mut source).take(LARGEST + 1).read_until(b'\n', &mut bytes)? == 0 {
+            return Ok(None);
+        }
+        number += 1;
+        if bytes.len() as u64 > LARGEST {
+            return Err(io::Error::other(format!("line {number} is over 256 MiB")));
+        }
+        // On any line, for files get joined end to end.
+        if bytes.starts_with("\u{feff}".as_bytes()) {
+            bytes.drain(..3);
+        }
+        if !bytes.trim_ascii().is_empty() {
+            return Ok(Some(Line { number, bytes }));
+        }
+    };
+    std::iter::from_fn(move || next().transpose())
+}
+
+impl Line {
+    pub fn prepare(&self, batch: &Batch) -> Result<Call, Error> {
+        let prepare = || {
+            let text = str::from_utf8(&self.bytes).map_err(|_| Error::input("it is not UTF-8"))?;
+            let mut members = Members::parse(text.trim_end())?;
+            let Request { query, variables, operation_name } = Request::take_from(&mut members)?;
+            let key = members.either("idempotencyKey", "idempotency_key")?;
+            members.finish()?;
+            let options = operation_name.into_iter().fold(Options::new(), Options::operation_name);
+            let options = key.into_iter().fold(options, Options::idempotency_key);
+            batch.prepare(Operation::Graphql { query: &query, variables }, options)
+        };
+        // The parser counts its one line as the first.
+        let place = |why: Error| why.message.replace("at line 1 column", "at column");
+        prepare().map_err(|why| Error::input(format!("line {}: {}", self.number, place(why))))
+    }
+}

@@ -1,0 +1,56 @@
+//! The herd experiment: the model against the published rows, and steadycall against its targets.
+
+use steadycall_lab::simulator::{Experiment, Strategy, Summary, herd};
+
+const PUBLISHED: Experiment = Experiment { clients: 10, duration: 120.0, gap: 0.3 };
+
+fn runs(experiment: Experiment, strategy: Strategy) -> impl Iterator<Item = Summary> {
+    (0..100).map(move |seed| Summary::of([herd(experiment, strategy, seed)]))
+}
+
+#[test]
+fn each_published_figure_lies_among_the_runs() {
+    for (strategy, published) in [
+        (Strategy::NoRetry, [0.10, 1.0, 0.2]),
+        (Strategy::Immediate, [0.53, 7.6, 0.8]),
+        (Strategy::Exponential, [0.90, 4.4, 8.4]),
+        (Strategy::ExponentialWithJitter, [1.0, 3.0, 5.3]),
+    ] {
+        let ours: Vec<_> = runs(PUBLISHED, strategy)
+            .map(|run| [run.share_served, run.calls_per_order, run.time_until_served])
+            .collect();
+        // Half of the last digit that was published.
+        for (column, rounding) in [0.005, 0.05, 0.05].into_iter().enumerate() {
+            let figures = || ours.iter().map(|run| run[column]);
+            let (low, high) = (figures().fold(f64::MAX, f64::min), figures().fold(0.0, f64::max));
+            let range = low - rounding..=high + rounding;
+            assert!(range.contains(&published[column]), "{strategy:?} {column}: {range:?}");
+        }
+    }
+}
+
+#[test]
+fn every_run_of_steadycall_meets_its_targets() {
+    let five_rounds = Experiment { duration: 50.0, ..PUBLISHED };
+    for (experiment, strategy, calls, time) in [
+        (PUBLISHED, Strategy::Machine, 1.3, 2.4),
+        (PUBLISHED, Strategy::Declared, 1.05, 1.7),
+        (five_rounds, Strategy::Machine, 1.5, 2.65),
+    ] {
+        for run in runs(experiment, strategy) {
+            assert_eq!(
+                (run.orders as f64, run.share_served),
+                (experiment.duration, 1.0),
+                "{run:?}"
+            );
+            assert!(run.calls_per_order <= calls && run.time_until_served <= time, "{run:?}");
+        }
+    }
+}
+
+#[test]
+fn a_seed_decides_the_run() {
+    let run = |seed| herd(PUBLISHED, Strategy::Process, seed);
+    assert_eq!(run(7), run(7));
+    assert_ne!(run(7), run(8));
+}

@@ -1,0 +1,173 @@
+"""What processes share, shown with real ones. The policy itself is tested in virtual time."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, cycle, pairwise
+
+import pytest
+from support.front_ends import COMMAND, FRONT_ENDS, TOKEN, execute, run
+from support.scripted import OK
+
+HOLD = {"status": 429, "headers": {"Retry-After": "200"}, "text": ""}
+BRIEF = {"deadline": 20}
+
+
+@pytest.fixture(params=["machine", "redis"])
+def store(request):
+    return {
+        "shared_state": request.getfixturevalue("redis").url
+        if request.param == "redis"
+        else "machine"
+    }
+
+
+def is_held(endpoint, front_end="command", **fields):
+    fields["options"] = {**BRIEF, **fields.get("options", {})}
+    error = run(front_end, endpoint, **fields).error
+    return error is not None and error["kind"] == "throttled" and not error["attempts"]
+
+
+def status(*flags):
+    done = execute([COMMAND, "status", "--json", *flags])
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_one_stated_wait_holds_every_language(serve, store):
+    server = serve(HOLD, OK)
+    run("php", server.url, options={**BRIEF, **store})
+    for front_end in FRONT_ENDS:
+        error = run(front_end, server.url, "mutation { a }", options={**BRIEF, **store}).error
+        assert (error["category"], error["outcome"]) == ("unavailable", "not_applied")
+        assert error["safe_to_repeat"] and 150 < error["retry_after"] <= 200
+    assert len(server.arrivals) == 1
+
+
+def test_a_governor_belongs_to_a_whole_url_and_a_credential(serve):
+    server = serve(HOLD, OK)
+    run("command", server.url, options=BRIEF)
+    bearer = {"headers": {"Authorization": f"Bearer {TOKEN}"}}
+    assert is_held(server.url, options={"api_key": None, **bearer})
+    assert is_held(server.url, "python", options={"api_key": "another"}, call_options=bearer)
+    assert is_held(server.url, "node", http={"method": "GET", "path": "/a?page_token=1"})
+    assert is_held(server.url, options={"headers": {"X-Trace": "1", "X-Signature": "2"}})
+    another = {"headers": {"Authorization": "Bearer another"}}
+    assert not is_held(server.url, "python", call_options=another)
+    assert not is_held(server.url, options={"api_key": "another"})
+    assert not is_held(server.url, http={"method": "GET", "path": "/a?access_token=1"})
+    assert not is_held(server.url + "/other")
+    assert not is_held(server.url + "?shop=2")
+    assert not is_held(server.url, options={"shared_state": "process"})
+    assert not is_held(server.url, options={"shared_state": "off"})
+
+
+@pytest.mark.parametrize(("shared_state", "sends"), [("process", 1), ("off", 2)])
+def test_process_shares_within_one_and_off_with_nobody(serve, tmp_path, shared_state, sends):
+    server = serve(HOLD)
+    options = {**BRIEF, "shared_state": shared_state}
+    items = [{"query": "{ a }"}] * 2
+    run("python", server.url, options=options, call_options={"concurrency": 1}, batch=items)
+    assert len(server.arrivals) == sends
+    assert not (tmp_path / "state").exists()
+
+
+def test_a_declared_rate_is_kept_by_all_languages_together(serve, store):
+    server = serve()
+    options = {"rate": "20/s", "max_attempts": 1, **store}
+    began = time.monotonic()
+    with ThreadPoolExecutor(len(FRONT_ENDS)) as pool:
+        results = pool.map(
+            lambda end: run(end, server.url, options=options, bursts=[[7, 0]]), FRONT_ENDS
+        )
+        assert all(result.response for result in results)
+    times = sorted(arrival.time for arrival in server.arrivals)
+    assert len(times) == 49
+    assert all(when - began >= number / 20 for number, when in enumerate(times))
+    # Ten in a row, so that one that was slow to arrive does not matter.
+    assert min(late - early for early, late in zip(times, times[10:])) > 0.25
+
+
+def test_a_spent_quota_holds_the_next_call_without_a_refusal(serve, front_end):
+    spent = {**OK, "headers": {"RateLimit": '"day";r=0;t=100'}}
+    server = serve(spent)
+    assert run(front_end, server.url).response
+    assert is_held(server.url, front_end)
+
+
+def test_the_breaker_opens_for_all_and_a_probe_closes_it(serve, store):
+    server = serve({"status": 503, "text": ""})
+    began, once = time.monotonic(), {"max_attempts": 1, **store}
+    for front_end in cycle(FRONT_ENDS):
+        if run(front_end, server.url, options=once).error["kind"] == "circuit_open":
+            break
+        assert time.monotonic() - began < 60
+    assert server.arrivals[-1].time - began >= 6
+    sent = len(server.arrivals)
+    error = run("command", server.url, options=once).error
+    assert (error["kind"], error["category"], error["attempts"]) == (
+        "circuit_open",
+        "unavailable",
+        [],
+    )
+    assert 0 < error["retry_after"] <= 10 and len(server.arrivals) == sent
+    assert status(f"--shared-state={store['shared_state']}")[0]["circuit_open"]
+
+    server.replies = [OK]
+    items = [{"query": "query { ok }"}] * 20
+    waited = run("php", server.url, options=store, batch=items)
+    assert waited.results == [{"data": {"ok": True}}] * 20
+    assert run("node", server.url, options=once).response
+
+
+def test_the_budget_bounds_retries(serve):
+    turn = count()
+    server = serve(lambda _: OK if next(turn) % 10 == 0 else {"status": 500, "text": ""})
+    items = [{"query": "{ a }"}] * 300
+    result = run("command", server.url, options={"base_delay": 0.001}, batch=items)
+    assert 300 < len(server.arrivals) < 500
+    assert "too many calls are failing" in result.printed
+
+
+def test_a_pace_is_learned_from_bare_refusals(serve):
+    admitted = [0]
+
+    def limiter(arrival):
+        if arrival.time - admitted[-1] < 0.03:
+            return {"status": 429, "text": ""}
+        admitted.append(arrival.time)
+        return OK
+
+    server = serve(limiter)
+    result = run("node", server.url, options={"base_delay": 1}, batch=[{"query": "{ a }"}] * 100)
+    assert all("data" in item for item in result.results)
+    assert len(server.arrivals) < 150
+    assert min(late - early for early, late in pairwise(admitted)) >= 0.03
+    assert status()[0]["learned_rate"] < 60
+
+
+def test_status_shows_and_resets(serve, store):
+    first, second = serve(HOLD, OK), serve(HOLD, OK)
+    where = f"--shared-state={store['shared_state']}"
+    assert status(where) == []
+    for server in (first, second):
+        run("command", server.url + "/planted-path", options={**BRIEF, **store})
+    assert [190 < row["held_for"] <= 200 for row in status(where)] == [True, True]
+    table = execute([COMMAND, "status", where]).stdout
+    assert f"127.0.0.1:{first.port}" in table and "planted" not in table
+
+    status(where, "--reset", f"--endpoint={first.url}/planted-path")
+    assert not is_held(first.url + "/planted-path", options=store)
+    assert is_held(second.url + "/planted-path", options=store)
+
+
+def test_simulate_is_seeded_and_bounded():
+    def simulate(*flags):
+        return execute([COMMAND, "simulate", *flags])
+
+    rows = [json.loads(line) for line in simulate("--json").stdout.splitlines()]
+    assert [row["orders"] for row in rows if row["strategy"] == "machine"] == [120]
+    assert len(rows) == 7
+    assert simulate("--seed=2").stdout == simulate("--seed=2").stdout != simulate().stdout
+    assert "steadycall" in simulate("--clients=10000", "--duration=10", "--limit=5000/s").stdout
+    assert simulate("--clients=10001").returncode == 2
