@@ -82,7 +82,7 @@ def test_each_failure_is_its_item_s_own(batcher, serve):
 def test_orders_survive_a_faulty_shop_exactly_once(batcher, sandbox):
     endpoint = sandbox("--chaos=0.2")
     references = [f"r{number}" for number in range(200)]
-    order = {"product": "flyer", "quantity": 1}
+    order = {"product": "flyer", "quantity": 100}
     given = [
         {"query": ORDER, "variables": {"input": {"reference": r, **order}}} for r in references
     ]

@@ -9,6 +9,16 @@ namespace Steadycall;
  */
 final class Batch implements \Iterator
 {
+    /** Throws: only `Client::batch` makes one. */
+    public function __construct()
+    {
+    }
+
+    /** Cancels what is under way, and warns of each write whose result was not read. */
+    public function __destruct()
+    {
+    }
+
     public function rewind(): void
     {
     }

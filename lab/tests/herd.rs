@@ -8,24 +8,20 @@ fn runs(experiment: Experiment, strategy: Strategy) -> impl Iterator<Item = Summ
     (0..100).map(move |seed| Summary::of([herd(experiment, strategy, seed)]))
 }
 
+/// Each published row is one run in a browser. Its authors give 85 to 90% for the third.
 #[test]
-fn each_published_figure_lies_among_the_runs() {
-    for (strategy, published) in [
+fn the_model_gives_the_published_rows() {
+    for (strategy, [served, calls, time]) in [
         (Strategy::NoRetry, [0.10, 1.0, 0.2]),
         (Strategy::Immediate, [0.53, 7.6, 0.8]),
         (Strategy::Exponential, [0.90, 4.4, 8.4]),
         (Strategy::ExponentialWithJitter, [1.0, 3.0, 5.3]),
     ] {
-        let ours: Vec<_> = runs(PUBLISHED, strategy)
-            .map(|run| [run.share_served, run.calls_per_order, run.time_until_served])
-            .collect();
-        // Half of the last digit that was published.
-        for (column, rounding) in [0.005, 0.05, 0.05].into_iter().enumerate() {
-            let figures = || ours.iter().map(|run| run[column]);
-            let (low, high) = (figures().fold(f64::MAX, f64::min), figures().fold(0.0, f64::max));
-            let range = low - rounding..=high + rounding;
-            assert!(range.contains(&published[column]), "{strategy:?} {column}: {range:?}");
-        }
+        let ours = Summary::of((0..100).map(|seed| herd(PUBLISHED, strategy, seed)));
+        assert!((ours.share_served - served).abs() <= 0.05 * served, "{ours:?}");
+        assert!((ours.calls_per_order - calls).abs() <= 0.08 * calls, "{ours:?}");
+        // Times were published to a tenth of a second.
+        assert!((ours.time_until_served - time).abs() <= 0.05 + 0.05 * time, "{ours:?}");
     }
 }
 

@@ -126,7 +126,7 @@ fn throttles_are_not_charged_to_the_budget() {
 
 #[test]
 fn refusals_that_no_pace_avoids_do_not_starve_the_callers() {
-    for refusing in [0.1, 0.3] {
+    for refusing in [0.01, 0.03, 0.1, 0.3] {
         let noisy =
             |_, _, rng: &mut SmallRng| reply(if rng.random_bool(refusing) { 429 } else { 200 });
         let (tally, _) = run(each_second(20, 600), noisy);

@@ -28,8 +28,8 @@ impl Quota {
         let date = texts(headers, "date").find_map(http_date);
         let server_now = date.filter(|date| *date != unix_now.floor()).unwrap_or(unix_now);
         let counted = quotas(headers, server_now).into_iter().filter_map(|quota| {
-            let remaining = quota.remaining.filter(|left| *left >= 0.0 && quota.reset > 0.0)?;
-            Some(Self { remaining, reset: quota.reset })
+            let remaining = quota.remaining.filter(|left| *left >= 0.0)?;
+            Some(Self { remaining, reset: quota.reset.max(0.0) })
         });
         counted.min_by(|a, b| a.remaining.total_cmp(&b.remaining).then(b.reset.total_cmp(&a.reset)))
     }

@@ -106,7 +106,7 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
         machine = machine.governed(Caller::default());
     }
     let (mut now, mut sends, mut not_before) = (0.0, 0, 0.0);
-    let (mut ever_doubted, mut open_doubt) = (false, None);
+    let (mut ever_doubted, mut open_doubt, mut first_sent) = (false, None, None);
     let protection = match safety {
         Safety::Write { protection, .. } => protection,
         Safety::Read => None,
@@ -120,7 +120,8 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
                 assert!(timeout > 0.0 && timeout <= limits.timeout);
                 assert!(now + timeout <= limits.deadline + 1e-9);
                 assert!(now >= not_before, "sent before the stated wait");
-                let protected = protection.is_some_and(|key| now < key.key_lifetime);
+                let key_age = now - *first_sent.get_or_insert(now);
+                let protected = protection.is_some_and(|key| key_age < key.key_lifetime);
                 assert!(open_doubt.is_none() || protected, "resent a write in doubt");
 
                 now += timeout * turn.slowness;

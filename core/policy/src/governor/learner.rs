@@ -10,13 +10,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::descent::Descent;
 use super::gauge::Gauge;
 use super::messages::AMPLE_QUOTA;
 use super::pace::{FASTEST, Measure, Pace};
 use super::{Answer, EXPIRY, News, Pass};
-use crate::{Quota, Seconds};
+use crate::Seconds;
 
-const LONGEST_PAUSE: Seconds = 10.0;
+const LONGEST_PAUSE: Seconds = 5.0;
 /// Only a reply can tell that a quota has been renewed, so braking never stops calls for long.
 const LONGEST_BRAKED_GAP: Seconds = 0.12;
 /// A longer silence is the callers', and says nothing of the limit.
@@ -50,15 +51,6 @@ struct Blockage {
     pause: Seconds,
 }
 
-/// Notices when going slower does not help, as with a service that refuses one call in ten
-/// whatever the rate. Bare refusals are then left to each call's backoff for a minute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Descent {
-    short_cycles: u32,
-    midway_rate: f64,
-    given_up_until: Seconds,
-}
-
 /// An attempt that has ended.
 #[derive(Clone, Copy)]
 pub(super) struct Sent {
@@ -75,10 +67,11 @@ impl Learner {
     }
 
     /// The gap between calls, and the instant before which none should leave.
-    pub fn spacing(&self) -> (Seconds, Seconds) {
+    /// A call on its last attempt lets others do the probing.
+    pub fn spacing(&self, is_last: bool) -> (Seconds, Seconds) {
         let gap = self.rate().map_or(0.0, f64::recip);
         match self.blockage {
-            Some(blockage) => (gap, blockage.heard_at + blockage.pause),
+            Some(blockage) => (gap, blockage.heard_at + blockage.pause + f64::from(is_last)),
             None => {
                 ((gap * self.gauge.map_or(1.0, Gauge::brake)).min(gap.max(LONGEST_BRAKED_GAP)), 0.0)
             }
@@ -91,7 +84,7 @@ impl Learner {
 
     /// Hears that attempts are leaving, after `sent` others and a silence.
     pub fn sending(&mut self, sent: u64, silence: Seconds, now: Seconds) {
-        let gap = self.spacing().0;
+        let gap = self.spacing(false).0;
         if self.blockage.is_some() {
             return;
         }
@@ -126,14 +119,12 @@ impl Learner {
         let is_paced = self.pace.is_some() && self.blockage.is_none();
         if let Some(pace) = self.pace.as_mut().filter(|_| is_paced && sent.pass.held_back) {
             pace.advance(self.gauge.and_then(Gauge::trend));
-            // Whatever the limiter, what is left may be spent before the reset.
-            let sure = |Quota { remaining, reset }| 0.9 * remaining / Seconds::max(reset, 1.0);
-            pace.rate = pace.rate.max(quota.map_or(0.0, sure));
+            pace.rate = pace.rate.max(self.gauge.map_or(0.0, Gauge::sure_rate));
         }
         let spent = quota.filter(|quota| match is_paced {
             // Resets are rounded up, so a short one may be long over by the next turn.
             true => quota.remaining < 1.0 && quota.reset > 2.0,
-            false => quota.remaining - in_flight < 1.0,
+            false => quota.remaining - in_flight < 1.0 && quota.reset > 0.0,
         })?;
         self.pushed_back(sent, true, now);
         Some(spent.reset)
@@ -141,14 +132,11 @@ impl Learner {
 
     pub fn forget_the_old(&mut self, now: Seconds) {
         if self.pace.is_some_and(|pace| pace.rate > FASTEST || now - pace.set_at > EXPIRY) {
-            (self.pace, self.blockage) = (None, None);
+            *self = Self { cycle: self.cycle, ..Self::default() };
         }
     }
 
     fn pushed_back(&mut self, sent: Sent, stated: bool, now: Seconds) {
-        if !stated && now < self.descent.given_up_until {
-            return;
-        }
         match (&mut self.blockage, self.pace) {
             (Some(blockage), _) if sent.at <= blockage.heard_at => {}
             (Some(blockage), _) => {
@@ -174,26 +162,8 @@ impl Learner {
             blocked_for: at - blockage.since,
         };
         pace.reopen(&measure, now);
-        self.gauge = None;
-        if self.descent.is_futile(measure.admitted, pace.rate, now) {
-            self.pace = None;
+        if let Some(higher) = self.descent.try_higher(pace.rate, now) {
+            pace.leap(higher);
         }
-    }
-}
-
-impl Descent {
-    /// A real limit is found within a few cycles, after which the rate stops falling.
-    fn is_futile(&mut self, admitted: f64, rate: f64, now: Seconds) -> bool {
-        self.short_cycles = if admitted < 20.0 { self.short_cycles + 1 } else { 0 };
-        match self.short_cycles {
-            4 => self.midway_rate = rate,
-            10.. if rate < self.midway_rate * 0.5 => {
-                *self = Self { given_up_until: now + 60.0, ..Self::default() };
-                return true;
-            }
-            30.. => self.short_cycles = 0,
-            _ => {}
-        }
-        false
     }
 }

@@ -56,6 +56,12 @@ impl Line {
         None
     }
 
+    /// A place beside the front. Only in a short line: all who stand there compete for each turn.
+    pub fn shortcut(&self) -> Option<Ticket> {
+        let number = self.front.checked_sub(1).filter(|_| self.length() < 64)?;
+        Some(Ticket { number, front: self.front })
+    }
+
     pub fn leave(&mut self, ticket: Ticket) {
         if ticket.number + 1 == self.next_ticket && ticket.number >= self.front {
             self.next_ticket -= 1;

@@ -27,6 +27,7 @@ pub struct Ask {
     pub(crate) time_left: Seconds,
     /// How its previous attempt ended.
     pub(crate) after: Option<Answer>,
+    pub(crate) is_last_retry: bool,
     pub(crate) ticket: Option<Ticket>,
 }
 

@@ -7,6 +7,7 @@
 
 mod breaker;
 mod budget;
+mod descent;
 mod gauge;
 mod learner;
 mod line;
@@ -77,7 +78,8 @@ impl Governor {
         }
 
         let declared = ask.caller.gap.map_or(0.0, |gap| gap * DECLARED_MARGIN);
-        let (learned, pause) = if lone_retry { (0.0, 0.0) } else { self.learner.spacing() };
+        let (learned, pause) =
+            if lone_retry { (0.0, 0.0) } else { self.learner.spacing(ask.is_last_retry) };
         let gap = declared.max(learned);
         let not_before = self.hold.map_or(pause, |hold| hold.until.max(pause));
         if (gap > 0.0 || now < not_before)
@@ -169,7 +171,9 @@ impl Governor {
         not_before: Seconds,
         now: Seconds,
     ) -> Result<(), Turn> {
-        let Some(spot) = self.line.advance(ask.ticket, gap, not_before, now) else { return Ok(()) };
+        // Going round a short line, one call could meet the end of every window.
+        let ticket = ask.ticket.or_else(|| self.line.shortcut().filter(|_| ask.is_last_retry));
+        let Some(spot) = self.line.advance(ticket, gap, not_before, now) else { return Ok(()) };
         // Only a declared gap is sure not to shrink, and only a line that moves is sure to be alive.
         let ahead = if spot.has_moved { spot.ahead as f64 * declared } else { 0.0 };
         Err(match spot.opens_in + ahead < ask.time_left {

@@ -6,6 +6,8 @@ use crate::Seconds;
 
 /// Past this a pace holds nobody back.
 pub(super) const FASTEST: f64 = 50_000.0;
+/// Below this, nothing would be sent that could show a pace to be wrong.
+const SLOWEST: f64 = 1.0 / 120.0;
 /// Where the search starts when nothing is known.
 const FIRST_GUESS: f64 = 4.0;
 /// The share of a refused rate that is tried next.
@@ -41,8 +43,10 @@ pub(super) struct Measure {
 impl Pace {
     /// The pace to keep from the first pushback until the service admits a call again.
     pub fn retreat(refused: Option<Self>, declared: f64, now: Seconds) -> Self {
-        let ceiling =
-            refused.map_or(FASTEST, |pace| pace.rate.min(pace.lately * 1.015)).min(declared);
+        let ceiling = refused
+            .map_or(FASTEST, |pace| pace.rate.min(pace.lately * 1.015))
+            .min(declared)
+            .max(SLOWEST);
         let rate = if ceiling < FASTEST { ceiling * RETREAT } else { FIRST_GUESS };
         let evidence = refused.map_or(0.0, |pace| pace.evidence);
         Self { rate, set_at: now, ceiling, lately: rate, cost: 0.0, evidence }
@@ -65,12 +69,16 @@ impl Pace {
         (self.lately, self.cost, self.set_at) = (self.rate, blocked_for, now);
     }
 
+    pub fn leap(&mut self, rate: f64) {
+        (self.rate, self.ceiling, self.lately) = (rate, rate, rate);
+    }
+
     /// Takes in a success that had to wait for its turn. `trend` is a quota's, if there is one.
     pub fn advance(&mut self, trend: Option<f64>) {
         let lag = (self.rate * 0.7 * self.cost.max(0.7)).min(self.evidence).max(2.0);
         self.lately *= (self.rate / self.lately).powf(lag.recip());
         if let Some(trend) = trend {
-            self.rate *= (trend / self.rate.max(7.0)).exp();
+            self.rate = SLOWEST.max(self.rate * (trend / self.rate.max(7.0)).exp());
             return;
         }
         let distance = (self.rate / self.ceiling).ln();

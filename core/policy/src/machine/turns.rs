@@ -46,7 +46,16 @@ impl Machine {
         let Standing { caller, after, ticket, .. } = self.standing.clone().unwrap_or_default();
         // A write sent with no time left for its reply would only end in doubt.
         let reserve = self.limits.timeout.min(self.limits.deadline / 10.0);
-        Ask { caller, age: self.age(now), time_left: self.deadline - reserve - now, after, ticket }
+        let is_last_retry =
+            after.is_some() && self.attempts + self.skipped + 1 == self.limits.max_attempts;
+        Ask {
+            caller,
+            is_last_retry,
+            age: self.age(now),
+            time_left: self.deadline - reserve - now,
+            after,
+            ticket,
+        }
     }
 
     pub fn told(&mut self, turn: Turn, now: Seconds, rng: &mut impl Rng) {
