@@ -8,6 +8,7 @@ mkfifo "$work/endpoint"
 trap 'kill $!; rm -r "$work"' EXIT
 read -r STEADYCALL_ENDPOINT <"$work/endpoint"
 export STEADYCALL_ENDPOINT STEADYCALL_API_KEY=sandbox-token STEADYCALL_PROFILE=prynt
+export STEADYCALL_STATE_DIR="$work"
 
 for order in 1001 1002 1003 1004 1005 1006; do
     printf '\nOrder %s\n' "$order"
