@@ -94,11 +94,21 @@ def test_orders_survive_a_faulty_shop_exactly_once(batcher, sandbox):
 
 
 def test_an_item_s_deadline_starts_when_it_is_admitted(batcher, serve):
-    options = {"concurrency": 1, "deadline": 2}
+    options = {"concurrency": 12, "deadline": 2}
     result = run(
         batcher, serve(echo).url, options={"rate": "5/s"}, call_options=options, batch=items(15)
     )
     assert [item["data"]["n"] for item in result.results] == list(range(15))
+
+
+def test_a_moment_s_outage_does_not_put_every_write_in_doubt(serve):
+    def answer(arrival):
+        is_down = arrival.time - server.arrivals[0].time < 1.5
+        return {"status": 503, "text": ""} if is_down else echo(arrival)
+
+    server = serve(answer)
+    results = run("command", server.url, batch=items(400, "mutation { n }")).results
+    assert 0 < sum("error" in item for item in results) < 60
 
 
 def test_items_have_their_own_keys_and_names(batcher, serve):

@@ -67,18 +67,30 @@ def test_the_status_invites_a_repeat_only_when_the_whole_is_safe(
     assert done.returncode == status
 
 
-def test_a_signal_leaves_a_line_for_each_item_that_was_started(serve, tmp_path):
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_a_line_for_each_item_that_was_started(serve, tmp_path, sent):
     server = serve(OK, {"fault": "stall"})
     (tmp_path / "items").write_text(f"{WRITE}\n" * 50)
-    with running(arguments(server, tmp_path / "items", "--concurrency=3"), **PIPES) as process:
+    given = ["env", "--default-signal", *arguments(server, tmp_path / "items", "--concurrency=3")]
+    with running(given, **PIPES) as process:
         server.wait_for(4)
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(sent)
         printed, log = process.communicate(timeout=30)
     fates = [
         json.loads(line).get("error", {}).get("outcome", "done") for line in printed.splitlines()
     ]
     assert (sorted(fates), process.returncode) == (["done", *["unknown"] * 3], 4)
     assert "nothing after line 4 was sent" in log and len(server.arrivals) == 4
+
+
+def test_nohup_is_respected(serve):
+    with running(["nohup", *arguments(serve())], **PIPES) as process:
+        for _ in range(2):
+            print(READ, file=process.stdin, flush=True)
+            assert "data" in json.loads(process.stdout.readline())
+            process.send_signal(signal.SIGHUP)
+        process.stdin.close()
+        assert process.wait(30) == 0
 
 
 def test_results_that_cannot_be_printed_stop_the_batch(serve, tmp_path):

@@ -52,6 +52,10 @@ def test_a_governor_belongs_to_a_whole_url_and_a_credential(serve):
     assert is_held(server.url, "python", options={"api_key": "another"}, call_options=bearer)
     assert is_held(server.url, "node", http={"method": "GET", "path": "/a?page_token=1"})
     assert is_held(server.url, options={"headers": {"X-Trace": "1", "X-Signature": "2"}})
+    assert is_held(server.url, options={"headers": {"X-Partition-Key": "7"}})
+    for headers in [{"Authorization": f"bearer {TOKEN}"}, {"X-Shop-Key": TOKEN}]:
+        assert is_held(server.url, options={"api_key": None, "headers": headers})
+    assert is_held(f"{server.url}?access_token={TOKEN}", options={"api_key": None})
     another = {"headers": {"Authorization": "Bearer another"}}
     assert not is_held(server.url, "python", call_options=another)
     assert not is_held(server.url, options={"api_key": "another"})
@@ -118,6 +122,39 @@ def test_the_breaker_opens_for_all_and_a_probe_closes_it(serve, store):
     waited = run("php", server.url, options=store, batch=items)
     assert waited.results == [{"data": {"ok": True}}] * 20
     assert run("node", server.url, options=once).response
+
+
+def test_an_operation_is_the_same_whatever_id_is_written_into_it(serve):
+    def by_path(number):
+        return {"http": {"method": "POST", "path": f"/orders/{number}/pdf"}}
+
+    def by_query(number):
+        return {"query": f'mutation {{ pdf(id: {number}, name: "n{number}") }}'}
+
+    server = serve({"status": 500, "text": ""})
+    for number, pause in enumerate([3.2, 3.2, 0, 0]):
+        errors = [
+            run("command", f"{server.url}/{make.__name__}", **make(number)).error
+            for make in (by_path, by_query)
+        ]
+        time.sleep(pause)
+    assert [error["kind"] for error in errors] == ["circuit_open"] * 2
+    server.replies = [OK]
+    assert run("command", f"{server.url}/by_path").response
+    assert run("command", f"{server.url}/by_query").response
+
+
+def test_a_slow_reply_does_not_make_a_quota_look_spent(serve):
+    left = count(99, -1)
+
+    def answer(arrival):
+        if b"slow" in arrival.body:
+            server.wait_for(70)
+        return {**OK, "headers": {"RateLimit": f'"hour";r={next(left)};t=3600'}}
+
+    server = serve(answer)
+    run("command", server.url, batch=[{"query": "{ slow }"}, *[{"query": "{ a }"}] * 69])
+    assert not is_held(server.url)
 
 
 def test_the_budget_bounds_retries(serve):

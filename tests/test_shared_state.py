@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from steadycall import Client, UnavailableError
 from support.front_ends import COMMAND, TOKEN, execute, run
 from support.processes import running
 from support.scripted import OK
@@ -22,6 +23,11 @@ PACED = {"rate": "200/s", "max_attempts": 1}
 def file(tmp_path):
     (tmp_path / "state").mkdir()
     return tmp_path / "state" / f"steadycall-{os.geteuid()}.state"
+
+
+def ask(redis, *words):
+    url = redis.url.replace("//:", "//default:")
+    return execute(["redis-cli", "--no-auth-warning", "-u", url, *words]).stdout.strip()
 
 
 def calls_go_on(server, **options):
@@ -142,14 +148,21 @@ def test_redis_is_the_only_thing_that_machines_share_and_its_keys_expire(serve, 
     assert len(server.arrivals) == 1
     assert not any("planted" in result.log + json.dumps(result.error) for result in results)
 
-    def ask(*words):
-        url = redis.url.replace("//:", "//default:")
-        return execute(["redis-cli", "--no-auth-warning", "-u", url, *words]).stdout.strip()
-
-    key = ask("keys", "*")
-    assert 0 < int(ask("ttl", key)) <= 900
-    ask("set", key, "noise")
+    key = ask(redis, "keys", "*")
+    assert 0 < int(ask(redis, "ttl", key)) <= 900
+    ask(redis, "set", key, "noise")
     assert run("command", server.url, options=options).response
+
+
+def test_a_connection_that_redis_closed_is_opened_again(serve, redis):
+    server, options = serve(OK, HOLD), {**BRIEF, "shared_state": redis.url}
+    client = Client(server.url, api_key=TOKEN, **options)
+    client.request("{ a }")
+    run("command", server.url, options=options)
+    assert int(ask(redis, "client", "kill", "type", "normal")) >= 1
+    time.sleep(0.1)
+    with pytest.raises(UnavailableError, match="no turn"):
+        client.request("{ a }")
 
 
 def test_status_says_when_redis_cannot_be_reached(closed_port):

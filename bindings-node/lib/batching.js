@@ -4,7 +4,7 @@
 const { observe, reportFailure } = require('./calling.js');
 const { encode, encodeOptions, text } = require('./encode.js');
 const { engine, take, wait, wake } = require('./engine.js');
-const { InputError, errorFrom } = require('./errors.js');
+const { InputError, SteadycallError, errorFrom } = require('./errors.js');
 const { attemptFrom } = require('./records.js');
 const { watch } = require('./signals.js');
 
@@ -44,10 +44,13 @@ async function collect(generator) {
   const all = [];
   try {
     for await (const result of generator) all.push(result);
-  } catch (error) {
-    // Writes were made, and their results must not be lost with the source.
-    if (error instanceof Error) Reflect.defineProperty(error, 'results', { value: all, configurable: true });
-    throw error;
+  } catch (cause) {
+    // An error of its own: the cause may be shared between batches, or be no object at all.
+    const error = new SteadycallError('the batch was cut short; `results` has those of the items that began', {
+      cause,
+    });
+    Object.assign(error, { kind: 'cancelled', safeToRepeat: false });
+    throw Object.defineProperty(error, 'results', { value: all });
   }
   return all;
 }

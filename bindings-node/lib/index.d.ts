@@ -97,6 +97,8 @@ export class SteadycallError extends Error {
   readonly retryAfterMs: number | null;
   /** False when making the same call anew could write twice. */
   readonly safeToRepeat: boolean;
+  /** Of an awaited batch that was cut short by its signal or its source. */
+  readonly results?: unknown[];
 }
 /** An option, endpoint or variable cannot be used. Nothing was sent. */
 export class InputError extends SteadycallError {}

@@ -1,19 +1,14 @@
 //! Drives one call from the shell: logs to standard error, looks up by a command, stops on a signal.
 
 use std::process::{Command, ExitCode, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
 use steadycall::host::{Call, KeepText, Lane, Operation, Step};
 use steadycall::{Error, Json, Lookup, Options, Response};
 
 use crate::input::Members;
 use crate::report;
 use crate::settings::Settings;
-
-pub const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+use crate::signals::{SIGNAL_CHECK, catch_signals};
 
 #[derive(clap::Args)]
 pub struct Driver {
@@ -87,14 +82,4 @@ impl Driver {
             _ => None,
         }
     }
-}
-
-/// From now on Ctrl-C and SIGTERM only set a flag, so that a write's fate is still reported.
-pub fn catch_signals() -> impl Fn() -> bool {
-    let signalled = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        // Without a handler the signal just ends the process, as it always did.
-        let _ = signal_hook::flag::register(signal, signalled.clone());
-    }
-    move || signalled.load(Ordering::Relaxed)
 }

@@ -8,6 +8,7 @@ mod input;
 mod report;
 mod sandbox;
 mod settings;
+mod signals;
 mod simulate;
 mod status;
 mod table;

@@ -94,6 +94,15 @@ fn a_lone_call_gets_its_five_attempts_even_after_an_outage() {
 }
 
 #[test]
+fn the_budget_takes_no_attempt_from_calls_made_one_after_another() {
+    let calls = each_second(4, 5).map(|mut call| {
+        call.limits.backoff.base_delay = 0.001;
+        call
+    });
+    assert_eq!(run(calls, down_until(1e9)).0.calls, 5 * 20);
+}
+
+#[test]
 fn a_lone_call_waits_only_its_own_backoff() {
     let mut quick = call(0.0);
     quick.limits.backoff.base_delay = 0.01;

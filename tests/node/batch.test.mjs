@@ -26,7 +26,7 @@ test("a source's error comes after the results before it", async (t) => {
     throw new RangeError('gone');
   }
   const error = await new Client((await serve(t)).url).batch(source()).then(null, (thrown) => thrown);
-  assert.deepEqual([error.message, error.results], ['gone', [OK, OK]]);
+  assert.deepEqual([error.cause.message, error.results], ['gone', [OK, OK]]);
 });
 
 test('an abort gives each started item its outcome, and sends no more', async (t) => {
@@ -62,4 +62,17 @@ test('items must be an iterable', () => {
   for (const items of [undefined, READ, '{ a }']) {
     assert.throws(() => new Client('http://127.0.0.1:1').batch(items), InputError);
   }
+});
+
+test('awaited batches that share a signal each keep their own results', async (t) => {
+  const controller = new AbortController();
+  const { url } = await serve(t, (_response, _body, count) => count === 3 && controller.abort('shutdown'));
+  const batches = [1, 2].map((count) =>
+    new Client(url).batch(Array(count).fill({ query: WRITE }), { signal: controller.signal }),
+  );
+  const errors = (await Promise.allSettled(batches)).map(({ reason }) => [reason.cause, reason.results.length]);
+  assert.deepEqual(errors, [
+    ['shutdown', 1],
+    ['shutdown', 2],
+  ]);
 });

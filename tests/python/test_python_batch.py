@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import time
 from itertools import islice, repeat
 
 import pytest
@@ -69,3 +70,18 @@ def test_results_do_not_wait_for_a_silent_async_source(serve):
         return [attempt.status for attempt in attempts]
 
     assert asyncio.run(asyncio.wait_for(main(), 30)) == [200] * 3
+
+
+def test_a_blocked_source_delays_no_retry_and_no_ready_result(serve):
+    server, results = serve({"status": 503, "text": ""}, {"json": {"data": OK}}), []
+
+    def source():
+        yield READ
+        server.wait_for(2)
+        while not results:
+            time.sleep(0.2)
+            yield READ
+
+    for result in Client(server.url, base_delay=0.01).batch(source()):
+        results.append(result)
+    assert results == [OK] * len(results) and len(results) < 8

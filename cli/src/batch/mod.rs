@@ -13,8 +13,8 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 use steadycall::Error;
 use steadycall::host::{Batch, BatchStep, Bell, KeepText, Lane};
 
-use crate::driver::{SIGNAL_CHECK, catch_signals};
 use crate::settings::Settings;
+use crate::signals::{SIGNAL_CHECK, catch_signals};
 use crate::{input, report};
 use lines::{Line, lines};
 use output::Output;

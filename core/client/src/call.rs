@@ -55,7 +55,7 @@ impl Call {
         Ok(Self::of(Request::new(service, operation, options, can_reconcile)?, false))
     }
 
-    pub(crate) fn of(request: Request, waits_out_breaker: bool) -> Self {
+    pub(crate) fn of(request: Request, in_batch: bool) -> Self {
         static CALLS: AtomicU64 = AtomicU64::new(0);
         let now = clock::now();
         let mut machine = Machine::new(request.limits, request.safety, now);
@@ -68,7 +68,7 @@ impl Call {
                 )),
                 operation: request.operation,
                 gap: request.service.rate.map(Rate::gap),
-                waits_out_breaker,
+                in_batch,
             });
         }
         let progress =

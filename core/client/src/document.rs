@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 
 use foldhash::fast::FixedState;
-use steadycall_policy::document_writes;
+use steadycall_policy::{document_names, document_writes};
 
 const REMEMBERED: usize = 64;
 /// A longer one has its data written into it, and will not come again.
@@ -55,7 +55,7 @@ impl Document {
         };
         member("{\"query\":", query);
         name.into_iter().for_each(|name| member(",\"operationName\":", name));
-        let operation = fingerprint((query, name));
+        let operation = fingerprint((document_names(query).take(32).collect::<Vec<_>>(), name));
         Rc::new(Self { opening, writes: document_writes(query, name), operation })
     }
 }

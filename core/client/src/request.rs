@@ -12,9 +12,8 @@ use url::Url;
 
 use crate::document::{Document, fingerprint};
 use crate::options::Scope;
-use crate::secrets::credentials;
 use crate::service::{Service, add_headers, header_value};
-use crate::shared::Link;
+use crate::shared::{Link, credentials};
 use crate::{Error, Idempotency, Json, Options};
 
 const ACCEPT_GRAPHQL: &str = "application/graphql-response+json, application/json;q=0.9";
@@ -183,7 +182,9 @@ impl Request {
         {
             self.default_header(header::CONTENT_LENGTH, "0");
         }
-        self.operation = fingerprint((self.method.as_str(), self.url.path()));
+        let is_id = |segment: &&str| segment.contains(|c: char| c.is_ascii_digit());
+        let route: Vec<_> = self.url.path().split('/').filter(|segment| !is_id(segment)).collect();
+        self.operation = fingerprint((self.method.as_str(), route));
         Ok(method_writes(&self.method))
     }
 

@@ -71,20 +71,3 @@ impl Secrets {
             .map_or(serde_json::json!({ "message": MASK }).into(), Json::from)
     }
 }
-
-/// What tells one caller from another to the service's limiter, in a fixed order.
-pub(crate) fn credentials<'a>(url: &'a Url, headers: &'a HeaderMap) -> Vec<&'a [u8]> {
-    // A signature differs from call to call.
-    let in_headers = headers
-        .iter()
-        .filter(|(name, value)| value.is_sensitive() && !name.as_str().contains("signature"));
-    // Only sure names, for a `page_token` must not make each page another caller.
-    let in_query = url.query().unwrap_or_default().split('&').filter_map(|pair| {
-        let (name, value) = pair.split_once('=')?;
-        let names = ["access_token", "api_token", "api_key", "apikey"];
-        names.iter().any(|known| known.eq_ignore_ascii_case(name)).then_some(value.as_bytes())
-    });
-    let mut all: Vec<_> = in_headers.map(|(_, value)| value.as_bytes()).chain(in_query).collect();
-    all.sort_unstable();
-    all
-}

@@ -9,8 +9,8 @@ use url::Url;
 
 use crate::endpoint::{Endpoint, is_loopback};
 use crate::options::{Headers, Scope};
-use crate::secrets::{Secrets, credentials, is_credential};
-use crate::shared::{Link, Store};
+use crate::secrets::{Secrets, is_credential};
+use crate::shared::{Link, Store, credentials};
 use crate::transport::{Lane, Route, RouteSpec};
 use crate::{Error, Options};
 

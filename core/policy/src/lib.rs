@@ -22,7 +22,7 @@ pub use envelope::{Envelope, Problem};
 pub use failure::{Class, Effect, Failure, Reply};
 pub use governor::{Ask, Caller, Governor, News, Pass, Report, Status, Turn};
 pub use machine::{Action, Limits, Machine, Outcome, Protection, Safety, Stop};
-pub use operation::{document_writes, method_writes};
+pub use operation::{document_names, document_writes, method_writes};
 pub use profile::Profile;
 pub use quota::Quota;
 pub use rate::Rate;

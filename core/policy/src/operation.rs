@@ -22,6 +22,12 @@ pub fn document_writes(document: &str, operation_name: Option<&str>) -> bool {
     }
 }
 
+/// The document's names without its values: the same for an operation whatever is written into it.
+pub fn document_names(document: &str) -> impl Iterator<Item = &str> {
+    let names = Lexer::new(document).flatten().filter(|token| token.kind() == TokenKind::Name);
+    names.map(|token| token.data())
+}
+
 struct Definition<'a> {
     keyword: &'a str,
     name: Option<&'a str>,

@@ -50,7 +50,7 @@ fn turn() -> impl Strategy<Value = Turn> {
     let oversleep = prop_oneof![4 => Just(0.0), 1 => 0.0..60.0];
     let governor = prop_oneof![
         20 => Just(Go(Pass::default())),
-        4 => (1.0..60.0).prop_map(|seconds| Wait { seconds, ticket: None }),
+        4 => (1.0..60.0).prop_map(|seconds| Wait { seconds, ticket: None, free: false }),
         2 => Just(Skip),
         1 => Just(Denied { stop: Stop::CircuitOpen, retry_after: 5.0 }),
     ];
@@ -102,7 +102,7 @@ fn judge(status: u16, headers: &HeaderMap, body: &str) -> Failure {
 fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
     let mut rng = SmallRng::seed_from_u64(seed);
     let mut machine = Machine::new(limits, safety, 0.0);
-    if seed % 2 == 0 {
+    if seed.is_multiple_of(2) {
         machine = machine.governed(Caller::default());
     }
     let (mut now, mut sends, mut not_before) = (0.0, 0, 0.0);

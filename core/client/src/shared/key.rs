@@ -22,7 +22,10 @@ impl Key {
         let short = |context: Context| context.finish().as_ref()[..8].try_into().expect("8 bytes");
         let mut context = Context::new(&SHA256);
         context.update(&[FORMAT]);
-        context.update(url.as_str().as_bytes());
+        for part in super::identity::address(url) {
+            context.update(part.as_bytes());
+            context.update(b"&");
+        }
         let endpoint = short(context.clone());
         for credential in credentials {
             context.update(b"\n");

@@ -58,7 +58,7 @@ impl Redis {
     pub async fn update<T: Send + 'static>(
         &self,
         blank: Record,
-        change: impl Fn(&mut Governor, Seconds) -> T + Send + 'static,
+        change: impl Fn(&mut Governor, Seconds) -> T + Copy + Send + 'static,
     ) -> Option<T> {
         let process = Process::current();
         let server = lock(&process.redis.0).entry(self.clone()).or_default().clone();
@@ -66,17 +66,19 @@ impl Redis {
         if is_resting(&server) {
             return None;
         }
-        let redis = self.clone();
+        let (redis, own) = (self.clone(), server.clone());
         let task = process.background().ok()?.spawn(async move {
-            // Connecting goes on after this call has given up, for the sake of later ones.
-            let connecting = tokio::spawn(server.clone().connect(redis));
-            let update = async {
-                let connection = connecting.await.ok()?.ok()?;
-                let result = server.swap(connection, blank, change).await;
-                if result.is_err() {
-                    server.connection.lock().await.take();
+            let update = async move {
+                // Twice, for Redis may have closed an idle connection.
+                for _ in 0..2 {
+                    // Connecting goes on after this call has given up, for the sake of later ones.
+                    let connecting = tokio::spawn(own.clone().connect(redis.clone()));
+                    match own.swap(connecting.await.ok()?.ok()?, blank.clone(), change).await {
+                        Ok(result) => return Some(result),
+                        Err(_) => drop(own.connection.lock().await.take()),
+                    }
                 }
-                result.ok()
+                None
             };
             let result = tokio::time::timeout(PATIENCE, update).await;
             if result.is_err()

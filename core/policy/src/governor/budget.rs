@@ -7,7 +7,7 @@ use crate::Seconds;
 const FULL: f64 = 40.0;
 const EARNED_BY_CALL: f64 = 0.1;
 const EARNED_BY_SUCCESS: f64 = 0.5;
-/// After a quiet second there is always enough for one call's retries.
+/// A quiet second restores a few, or callers who are all retrying could never earn any.
 const QUIET: Seconds = 1.0;
 const AFTER_QUIET: f64 = 4.0;
 

@@ -121,10 +121,11 @@ impl Learner {
             pace.advance(self.gauge.and_then(Gauge::trend));
             pace.rate = pace.rate.max(self.gauge.map_or(0.0, Gauge::sure_rate));
         }
-        let spent = quota.filter(|quota| match is_paced {
-            // Resets are rounded up, so a short one may be long over by the next turn.
-            true => quota.remaining < 1.0 && quota.reset > 2.0,
-            false => quota.remaining - in_flight < 1.0 && quota.reset > 0.0,
+        // Some of those in flight may be counted already, which must not cost a long hold. And resets
+        // are rounded up, so under a pace a short one may be over by the next turn.
+        let spent = quota.filter(|quota| match quota.reset > 2.0 {
+            true => quota.remaining < 1.0,
+            false => !is_paced && quota.remaining - in_flight < 1.0 && quota.reset > 0.0,
         })?;
         self.pushed_back(sent, true, now);
         Some(spent.reset)

@@ -21,7 +21,6 @@ pub(super) struct Line {
 pub(super) struct Spot {
     pub ticket: Ticket,
     pub ahead: u64,
-    pub has_moved: bool,
     /// Until the next turn, whoever takes it.
     pub opens_in: Seconds,
     pub ask_in: Seconds,
@@ -37,33 +36,31 @@ impl Line {
         now: Seconds,
     ) -> Option<Spot> {
         // A ticket that we never gave is from before a reset.
-        let ticket =
-            ticket.filter(|ticket| ticket.number < self.next_ticket).unwrap_or_else(|| {
-                self.next_ticket = self.next_ticket.saturating_add(1);
-                Ticket { number: self.next_ticket - 1, front: self.front }
-            });
-        let ahead = ticket.number.saturating_sub(self.front);
+        let ticket = ticket.filter(|ticket| ticket.0 < self.next_ticket).unwrap_or_else(|| {
+            self.next_ticket = self.next_ticket.saturating_add(1);
+            Ticket(self.next_ticket - 1)
+        });
+        let ahead = ticket.0.saturating_sub(self.front);
         let opens = self.last_turn.map_or(not_before, |last| not_before.max(last + gap));
         let due = opens + (ahead as f64 * gap).min(GRACE * (ahead as f64).ln_1p());
         if due > now {
-            let (opens_in, has_moved) = ((opens - now).max(0.0), self.front > ticket.front);
-            return Some(Spot { ticket, ahead, has_moved, opens_in, ask_in: due - now });
+            let opens_in = (opens - now).max(0.0);
+            return Some(Spot { ticket, ahead, opens_in, ask_in: due - now });
         }
         // Timers wake late. A little of that is made up, or fast rates could not be kept.
         let made_up = if gap < 0.004 { 0.008 } else { 0.0015 };
         self.last_turn = Some(opens.max(now - made_up));
-        self.front = self.front.max(ticket.number + 1);
+        self.front = self.front.max(ticket.0 + 1);
         None
     }
 
     /// A place beside the front. Only in a short line: all who stand there compete for each turn.
     pub fn shortcut(&self) -> Option<Ticket> {
-        let number = self.front.checked_sub(1).filter(|_| self.length() < 64)?;
-        Some(Ticket { number, front: self.front })
+        self.front.checked_sub(1).filter(|_| self.length() < 64).map(Ticket)
     }
 
     pub fn leave(&mut self, ticket: Ticket) {
-        if ticket.number + 1 == self.next_ticket && ticket.number >= self.front {
+        if ticket.0 + 1 == self.next_ticket && ticket.0 >= self.front {
             self.next_ticket -= 1;
         }
     }

@@ -16,7 +16,8 @@ pub struct Caller {
     pub operation: u64,
     /// The time between calls at the declared rate.
     pub gap: Option<Seconds>,
-    pub waits_out_breaker: bool,
+    /// It waits out an open breaker, and its deadline does not run while it first stands in line.
+    pub in_batch: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,12 +39,9 @@ impl Ask {
     }
 }
 
-/// A place in the line, and where its front was when it was given.
+/// A place in the line.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ticket {
-    pub(super) number: u64,
-    pub(super) front: u64,
-}
+pub struct Ticket(pub(super) u64);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Turn {
@@ -51,6 +49,8 @@ pub enum Turn {
     Wait {
         seconds: Seconds,
         ticket: Option<Ticket>,
+        /// This wait does not count towards the deadline.
+        free: bool,
     },
     /// The retry budget is spent: let this attempt pass, as if it had failed.
     Skip,

@@ -66,10 +66,12 @@ impl Governor {
     pub fn ask(&mut self, ask: &Ask, now: Seconds) -> Turn {
         // Its own backoff spaces a lone call's attempts.
         let lone_retry = self.hear(ask.caller, ask.age, now) && ask.after.is_some();
-        let charged = ask.after == Some(Answer::Failed);
+        let charged = ask.after == Some(Answer::Failed) && !lone_retry;
         if let Some(wait) = self.breaker.bars(ask.caller.operation, now).filter(|_| !lone_retry) {
-            return match ask.caller.waits_out_breaker && wait < ask.time_left {
-                true => Turn::Wait { seconds: wait.min(LONGEST_SLEEP / 4.0), ticket: None },
+            return match ask.caller.in_batch && wait < ask.time_left {
+                true => {
+                    Turn::Wait { seconds: wait.min(LONGEST_SLEEP / 4.0), ticket: None, free: false }
+                }
                 false => Turn::Denied { stop: Stop::CircuitOpen, retry_after: wait },
             };
         }
@@ -83,7 +85,7 @@ impl Governor {
         let gap = declared.max(learned);
         let not_before = self.hold.map_or(pause, |hold| hold.until.max(pause));
         if (gap > 0.0 || now < not_before)
-            && let Err(turn) = self.take_turn(ask, gap, declared, not_before, now)
+            && let Err(turn) = self.take_turn(ask, gap, not_before, now)
         {
             return turn;
         }
@@ -167,26 +169,23 @@ impl Governor {
         &mut self,
         ask: &Ask,
         gap: Seconds,
-        declared: Seconds,
         not_before: Seconds,
         now: Seconds,
     ) -> Result<(), Turn> {
         // Going round a short line, one call could meet the end of every window.
         let ticket = ask.ticket.or_else(|| self.line.shortcut().filter(|_| ask.is_last_retry));
         let Some(spot) = self.line.advance(ticket, gap, not_before, now) else { return Ok(()) };
-        // Only a declared gap is sure not to shrink, and only a line that moves is sure to be alive.
-        let ahead = if spot.has_moved { spot.ahead as f64 * declared } else { 0.0 };
-        Err(match spot.opens_in + ahead < ask.time_left {
-            true => Turn::Wait {
-                seconds: spot.ask_in.min(LONGEST_SLEEP).min(ask.time_left),
-                ticket: Some(spot.ticket),
-            },
-            false => {
-                self.line.leave(spot.ticket);
-                let retry_after = spot.opens_in + spot.ahead as f64 * gap;
-                Turn::Denied { stop: Stop::OutOfTime, retry_after }
-            }
-        })
+        let seconds = spot.ask_in.min(LONGEST_SLEEP);
+        // A batch's own concurrency makes the line, so its items are not admitted until they leave it.
+        let free = ask.caller.in_batch && ask.after.is_none() && now >= not_before;
+        // Those ahead may be dead, so only the next turn's time can show that it is too late.
+        if free || spot.opens_in < ask.time_left {
+            let seconds = if free { seconds } else { seconds.min(ask.time_left) };
+            return Err(Turn::Wait { seconds, ticket: Some(spot.ticket), free });
+        }
+        self.line.leave(spot.ticket);
+        let retry_after = spot.opens_in + spot.ahead as f64 * gap;
+        Err(Turn::Denied { stop: Stop::OutOfTime, retry_after })
     }
 
     fn count(&mut self, attempts: u64, at: Seconds) {

@@ -144,6 +144,7 @@ impl Machine {
     }
 
     pub fn next(&mut self, now: Seconds) -> Action {
+        self.excuse_wait(now);
         match self.phase {
             Phase::Finished(stop) => Action::Finish(stop),
             Phase::LookingUp { .. } => Action::Reconcile,

@@ -13,6 +13,9 @@ const PACED_ATTEMPTS: u32 = 2;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Standing {
     caller: Caller,
+    began: Seconds,
+    /// Since when the deadline has not been running.
+    paused_at: Option<Seconds>,
     /// How the previous attempt ended.
     after: Option<Answer>,
     ticket: Option<Ticket>,
@@ -39,7 +42,19 @@ impl Standing {
 impl Machine {
     /// Makes the call ask for a turn before each attempt.
     pub fn governed(self, caller: Caller) -> Self {
-        Self { standing: Some(Standing { caller, ..Standing::default() }), ..self }
+        let began = self.deadline - self.limits.deadline;
+        Self { standing: Some(Standing { caller, began, ..Standing::default() }), ..self }
+    }
+
+    /// Moves the deadline on by a wait that does not count.
+    pub(super) fn excuse_wait(&mut self, now: Seconds) {
+        let Phase::Send { at } = self.phase else { return };
+        if let Some(own) = &mut self.standing
+            && let Some(since) = own.paused_at
+        {
+            self.deadline += at.max(now) - since;
+            own.paused_at = (at > now).then_some(at);
+        }
     }
 
     pub fn ask(&self, now: Seconds) -> Ask {
@@ -63,7 +78,8 @@ impl Machine {
         own.ticket = None;
         match turn {
             Turn::Go(pass) => (own.has_turn, own.pass) = (true, pass),
-            Turn::Wait { seconds, ticket } => {
+            Turn::Wait { seconds, ticket, free } => {
+                own.paused_at = free.then_some(now);
                 own.ticket = ticket;
                 self.phase = Phase::Send { at: now + seconds };
             }
@@ -96,6 +112,6 @@ impl Machine {
     }
 
     fn age(&self, now: Seconds) -> Seconds {
-        now - (self.deadline - self.limits.deadline)
+        self.standing.as_ref().map_or(0.0, |own| now - own.began)
     }
 }

@@ -1,10 +1,13 @@
 //! Many calls at once, with their results in order and in bounded memory.
 //!
-//! Like a call, it is cut into steps, and its driver decides nothing. The I/O runs on the
-//! background thread, so a slow reader of results cannot make a request time out.
+//! Like a call, it is cut into steps, and its driver decides nothing. Items run on the
+//! background thread, so a slow source or reader delays neither a reply nor a retry.
+
+mod bell;
+mod item;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use steadycall_policy::Safety;
@@ -17,6 +20,8 @@ use crate::queue::{Queue, Running};
 use crate::request::{Operation, Request};
 use crate::service::Service;
 use crate::{Attempt, Category, Error, Options};
+pub use bell::Bell;
+use item::{Failures, Item};
 
 const MOST_CONCURRENCY: usize = 4096;
 /// How far the batch may run ahead of an item that is slow.
@@ -24,8 +29,13 @@ const MOST_ITEMS: usize = 2 * MOST_CONCURRENCY;
 const MOST_BYTES: usize = 32 << 20;
 /// It starts with two items, and doubles that this often, so that a tight limit is met gently.
 const RAMP: Duration = Duration::from_millis(20);
+/// After this many writes in a row have ended in doubt, it sends one at a time, this far apart.
+/// Otherwise a moment's outage could put every item in doubt before the breaker opened.
+const MOST_DOUBTS: usize = 32;
+const CAUTION: Duration = Duration::from_millis(100);
 const RAMP_TICKET: u32 = u32::MAX;
-/// Items' tickets wrap around below it.
+const LOG_TICKET: u32 = u32::MAX - 1;
+/// Items' tickets wrap around below those.
 const TICKETS: u64 = 1 << 31;
 
 pub enum BatchStep<V> {
@@ -41,31 +51,11 @@ pub enum BatchStep<V> {
 }
 
 struct Slot {
-    item: Result<Call, Error>,
-    /// Once it is not, its reply stays as bytes until it is next in order.
-    active: bool,
+    item: Item,
+    /// None once it has an error, or a reply that stays as bytes until it is next in order.
     running: Option<Running>,
     /// What it holds in memory.
     bytes: usize,
-}
-
-/// Wakes whoever drives a batch.
-#[derive(Clone, Default)]
-pub struct Bell(Arc<(Mutex<bool>, Condvar)>);
-
-impl Bell {
-    pub fn ring(&self) {
-        *lock(&self.0.0) = true;
-        self.0.1.notify_one();
-    }
-
-    pub fn wait(&self, patience: Duration) {
-        if let Ok((mut rung, _)) =
-            self.0.1.wait_timeout_while(lock(&self.0.0), patience, |rung| !*rung)
-        {
-            *rung = false;
-        }
-    }
 }
 
 pub struct Batch {
@@ -75,7 +65,9 @@ pub struct Batch {
     slots: VecDeque<Slot>,
     /// How many results have been given, which is the number of the first slot's item.
     given: u64,
-    to_step: VecDeque<u32>,
+    failures: Failures,
+    doubts: usize,
+    just_pushed: bool,
     concurrency: usize,
     allowed: usize,
     ramp: Option<Running>,
@@ -115,7 +107,9 @@ impl Batch {
             queue: Queue::new(wake),
             slots: VecDeque::new(),
             given: 0,
-            to_step: VecDeque::new(),
+            failures: Failures::default(),
+            doubts: 0,
+            just_pushed: false,
             concurrency,
             allowed: concurrency.min(2),
             ramp: None,
@@ -137,13 +131,10 @@ impl Batch {
     /// An item that could not be made keeps its place, with the error as its result.
     pub fn push(&mut self, item: Result<Call, Error>) {
         let bytes = item.as_ref().map_or(0, |call| call.request().body.len());
-        let active = item.is_ok();
-        if active {
-            self.active += 1;
-            self.to_step.push_back(self.ticket(self.slots.len()));
-        }
+        let slot = self.start(item, bytes, self.slots.len());
+        self.slots.push_back(slot);
         self.bytes += bytes;
-        self.slots.push_back(Slot { item, active, running: None, bytes });
+        self.just_pushed = true;
     }
 
     /// There are no more items.
@@ -155,13 +146,10 @@ impl Batch {
     pub fn stop(&mut self) {
         (self.ended, self.stopped, self.active) = (true, true, 0);
         for slot in &mut self.slots {
-            if let Ok(call) = &mut slot.item
-                && slot.active
-                && call.last_reply_size().is_none()
-            {
-                slot.item = Err(call.cancel());
+            if slot.running.is_some() {
+                slot.item.cancel();
+                slot.running = None;
             }
-            (slot.active, slot.running) = (false, None);
         }
     }
 
@@ -173,15 +161,13 @@ impl Batch {
         }
         self.stop();
         let mut lines = Vec::new();
-        while let Some(slot) = self.slots.front() {
-            let is_write =
-                slot.item.as_ref().is_ok_and(|call| call.request().safety != Safety::Read);
+        while !self.slots.is_empty() {
             let number = self.given;
-            let (fate, key) = match self.step(&mut KeepText, false) {
-                BatchStep::Result(Ok(_)) if is_write => {
-                    ("was applied", self.last_success().and_then(|call| call.request().key.clone()))
+            let (fate, key) = match (self.step(&mut KeepText, false), self.last_success()) {
+                (BatchStep::Result(Ok(_)), Some(call)) if call.request().safety != Safety::Read => {
+                    ("was applied", call.request().key.clone())
                 }
-                BatchStep::Result(Err(error)) if error.category == Category::InDoubt => {
+                (BatchStep::Result(Err(error)), _) if error.category == Category::InDoubt => {
                     ("may have been applied", error.idempotency_key.clone())
                 }
                 _ => continue,
@@ -199,91 +185,100 @@ impl Batch {
 
     /// `can_push` is false while the driver waits for its next item.
     pub fn step<D: Decode>(&mut self, decoder: &mut D, can_push: bool) -> BatchStep<D::Value> {
-        loop {
-            if self.to_step.is_empty() {
-                self.to_step.extend(self.queue.take_ready());
-            }
-            if let Some(ticket) = self.to_step.pop_front() {
-                match self.wake_item(ticket) {
-                    Some(attempt) => return BatchStep::Failed(attempt),
-                    None => continue,
-                }
-            }
-            let has_result = self.slots.front().is_some_and(|slot| !slot.active);
-            // With results waiting to be read, it stays only a little ahead of their reader.
-            let most = if has_result { 2 * self.concurrency } else { MOST_ITEMS };
-            let has_room = self.slots.len() < most && self.bytes < MOST_BYTES;
-            if can_push && !self.ended && self.active < self.allowed && has_room {
-                return BatchStep::Wanted;
-            }
-            if has_result {
-                return self.take_first(decoder);
-            }
-            if self.ended && self.slots.is_empty() {
-                return BatchStep::Done;
-            }
-            if self.active >= self.allowed && self.allowed < self.concurrency && self.ramp.is_none()
-            {
-                self.ramp = self.queue.spawn(|| tokio::time::sleep(RAMP), RAMP_TICKET).ok();
-            }
-            return BatchStep::Wait;
+        self.queue.take_ready().into_iter().for_each(|ticket| self.take_in(ticket));
+        if let Some(attempt) = lock(&self.failures.0).pop_front() {
+            return BatchStep::Failed(attempt);
         }
+        let has_result = self.slots.front().is_some_and(|slot| slot.running.is_none());
+        // Ready results and new items take turns, so that neither waits for a slow source or reader.
+        let just_pushed = std::mem::take(&mut self.just_pushed);
+        let most = match has_result {
+            true if just_pushed => 0,
+            true => 2 * self.concurrency,
+            false => MOST_ITEMS,
+        };
+        let has_room = self.slots.len() < most && self.bytes < MOST_BYTES;
+        if can_push && !self.ended && self.active < self.allowed && has_room {
+            return BatchStep::Wanted;
+        }
+        if has_result {
+            return self.take_first(decoder);
+        }
+        if self.ended && self.slots.is_empty() {
+            return BatchStep::Done;
+        }
+        let (pause, most) =
+            if self.doubts < MOST_DOUBTS { (RAMP, self.concurrency) } else { (CAUTION, 1) };
+        if self.active >= self.allowed && self.allowed < most && self.ramp.is_none() {
+            self.ramp = self.queue.spawn(move || tokio::time::sleep(pause), RAMP_TICKET).ok();
+        }
+        BatchStep::Wait
     }
 
-    /// Moves an item on as far as it goes without the host.
-    fn wake_item(&mut self, ticket: u32) -> Option<Attempt> {
+    fn start(&mut self, item: Result<Call, Error>, bytes: usize, place: usize) -> Slot {
+        let (runs, item) = (item.is_ok(), Item::new(item));
+        let ticket = ((self.given + place as u64) % TICKETS) as u32;
+        let (own, failures, queue) = (item.clone(), self.failures.clone(), self.queue.clone());
+        let work = move || own.run(failures, queue, LOG_TICKET);
+        let running = runs.then(|| self.queue.spawn(work, ticket).ok()).flatten();
+        match running {
+            Some(_) => self.active += 1,
+            // There is no background thread, or nothing to run.
+            None => item.cancel(),
+        }
+        Slot { item, running, bytes }
+    }
+
+    fn take_in(&mut self, ticket: u32) {
         if ticket == RAMP_TICKET {
-            (self.allowed, self.ramp) = (self.concurrency.min(self.allowed * 2), None);
-            return None;
+            let most = if self.doubts < MOST_DOUBTS { self.concurrency } else { 1 };
+            (self.allowed, self.ramp) = ((self.allowed * 2).clamp(1, most), None);
         }
         let place = (u64::from(ticket) + TICKETS - self.given % TICKETS) % TICKETS;
-        let slot = self.slots.get_mut(place as usize).filter(|slot| slot.active)?;
-        let call = slot.item.as_mut().ok()?;
-        let size = call.last_reply_size();
-        match size.is_none().then(|| call.step(&mut KeepText)) {
-            Some(Step::Io(io)) => {
-                slot.running = Some(self.queue.submit(io, ticket));
-                return None;
-            }
-            Some(Step::Failed(attempt)) => {
-                self.to_step.push_front(ticket);
-                return Some(attempt);
-            }
-            Some(Step::Done(Err(error))) => slot.item = Err(error),
-            _ => self.allowed = self.concurrency.min(self.allowed + 1),
-        }
-        (slot.active, slot.running) = (false, None);
-        slot.bytes += size.unwrap_or(0);
-        self.bytes += size.unwrap_or(0);
+        let slot = self.slots.get_mut(place as usize).filter(|_| u64::from(ticket) < TICKETS);
+        let Some(slot) = slot.filter(|slot| slot.running.is_some()) else { return };
+        slot.running = None;
         self.active -= 1;
-        None
+        if let Some(size) = slot.item.reply_size() {
+            slot.bytes += size;
+            self.bytes += size;
+            (self.allowed, self.doubts) = (self.concurrency.min(self.allowed + 1), 0);
+        } else if slot.item.is_in_doubt() {
+            self.doubts += 1;
+            self.allowed *= usize::from(self.doubts < MOST_DOUBTS);
+        }
     }
 
     fn take_first<D: Decode>(&mut self, decoder: &mut D) -> BatchStep<D::Value> {
-        let Some(mut slot) = self.slots.pop_front() else { return BatchStep::Done };
-        let result = match slot.item.as_mut().map(|call| (call.step(decoder), call)) {
-            Err(error) => Err(error.clone()),
-            Ok((Step::Done(result), _)) => result,
-            // It was a failure after all, and may even be tried again.
-            Ok((Step::Failed(attempt), _)) => {
-                self.slots.push_front(slot);
-                return BatchStep::Failed(attempt);
-            }
-            Ok((_, call)) if self.stopped => Err(call.cancel()),
-            Ok(_) => {
-                self.slots.push_front(Slot { active: true, ..slot });
-                self.active += 1;
-                self.queue.ring(self.ticket(0));
-                return BatchStep::Wait;
-            }
+        let Some((Some(item), bytes)) =
+            self.slots.pop_front().map(|slot| (slot.item.take(), slot.bytes))
+        else {
+            return BatchStep::Done;
         };
-        self.last_success = slot.item.ok().filter(|_| result.is_ok());
+        self.last_success = None;
+        let result = match item.map(|mut call| (call.step(decoder), call)) {
+            Ok((Step::Done(result), call)) => {
+                self.last_success = result.is_ok().then_some(call);
+                result
+            }
+            Ok((_, mut call)) if self.stopped => match call.step(decoder) {
+                Step::Done(result) => result,
+                _ => Err(call.cancel()),
+            },
+            // It was a failure after all, and may even be tried again.
+            Ok((step, call)) => {
+                let slot = self.start(Ok(call), bytes, 0);
+                self.slots.push_front(slot);
+                return if let Step::Failed(attempt) = step {
+                    BatchStep::Failed(attempt)
+                } else {
+                    BatchStep::Wait
+                };
+            }
+            Err(error) => Err(error),
+        };
         self.given += 1;
-        self.bytes -= slot.bytes;
+        self.bytes -= bytes;
         BatchStep::Result(result)
-    }
-
-    fn ticket(&self, place: usize) -> u32 {
-        ((self.given + place as u64) % TICKETS) as u32
     }
 }

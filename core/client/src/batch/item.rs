@@ -1,0 +1,68 @@
+//! One item of a batch. It retries on the background thread, whatever the host is busy with.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use crate::call::{Call, Step};
+use crate::json::KeepText;
+use crate::process::lock;
+use crate::queue::Queue;
+use crate::transport::Lane;
+use crate::{Attempt, Category, Error};
+
+/// Failed attempts that the host has yet to log.
+#[derive(Clone, Default)]
+pub(super) struct Failures(pub Arc<Mutex<VecDeque<Attempt>>>);
+
+/// Empty once its result has been taken.
+#[derive(Clone)]
+pub(super) struct Item(Arc<Mutex<Option<Result<Call, Error>>>>);
+
+impl Item {
+    pub fn new(item: Result<Call, Error>) -> Self {
+        Self(Arc::new(Mutex::new(Some(item))))
+    }
+
+    /// Ends with an error, or with a reply that is left as bytes for the host to decode.
+    pub async fn run(self, failures: Failures, queue: Queue, log_ticket: u32) {
+        loop {
+            let io = {
+                let mut item = lock(&self.0);
+                let Some(Ok(call)) = &mut *item else { return };
+                match call.last_reply_size().is_none().then(|| call.step(&mut KeepText)) {
+                    Some(Step::Io(io)) => io,
+                    Some(Step::Failed(attempt)) => {
+                        lock(&failures.0).push_back(attempt);
+                        queue.ring(log_ticket);
+                        continue;
+                    }
+                    Some(Step::Done(Err(error))) => return *item = Some(Err(error)),
+                    _ => return,
+                }
+            };
+            io.run(Lane::Background).await;
+        }
+    }
+
+    /// A reply that has come is kept.
+    pub fn cancel(&self) {
+        let mut item = lock(&self.0);
+        if let Some(Ok(call)) = &mut *item
+            && call.last_reply_size().is_none()
+        {
+            *item = Some(Err(call.cancel()));
+        }
+    }
+
+    pub fn reply_size(&self) -> Option<usize> {
+        lock(&self.0).as_ref()?.as_ref().ok()?.last_reply_size()
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        matches!(&*lock(&self.0), Some(Err(error)) if error.category == Category::InDoubt)
+    }
+
+    pub fn take(&self) -> Option<Result<Call, Error>> {
+        lock(&self.0).take()
+    }
+}
