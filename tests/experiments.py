@@ -85,7 +85,8 @@ def herd_row(label, options, offset):
     def figures(name, orders):
         calls = sum(order_of(arrival) in orders for arrival in server.arrivals) / len(orders)
         times = [served[order] - ticks[order] for order in orders if order in served]
-        return f"| {name} | {len(times) / len(orders):.1%} | {calls:.2f} | {statistics.mean(times):.2f} s |"
+        share, wait = len(times) / len(orders), statistics.mean(times)
+        return f"| {name} | {share:.1%} | {calls:.2f} | {wait:.2f} s |"
 
     early = {order for order, tick in ticks.items() if tick < 50}
     return figures(label, ticks), figures("  its first five rounds", early)

@@ -29,7 +29,8 @@ function results(items, hooks, begin) {
   return Object.assign(generator, {
     /**
      * Without this, `await client.batch(items)` would quietly send nothing.
-     * @type {Promise<unknown[]>['then']}
+     * @param {(results: unknown[]) => unknown} [resolve]
+     * @param {(error: unknown) => unknown} [reject]
      */
     // biome-ignore lint/suspicious/noThenProperty: it is meant to be awaited.
     then(resolve, reject) {

@@ -28,7 +28,10 @@ def test_results_keep_the_keys_of_any_iterable(serve):
 
 def test_a_source_s_exception_comes_after_the_results_before_it(serve):
     code = """
-    $source = function () use ($write) { yield $write; yield $write; throw new LogicException('gone'); };
+    $source = function () use ($write) {
+        yield from [$write, $write];
+        throw new LogicException('gone');
+    };
     try { foreach ($client->batch($source()) as $key => $_) echo $key; }
     catch (LogicException $error) { echo $error->getMessage(); }"""
     assert php(serve(), code) == "01gone"
