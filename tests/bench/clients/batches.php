@@ -15,7 +15,8 @@ return match ($argv[1]) {
     })(),
     'guzzle-pool' => (function () use ($job) {
         require 'GuzzleHttp/autoload.php';
-        $client = new GuzzleHttp\Client(['verify' => $job['ca'], 'headers' => ['Authorization' => 'Bearer bench-token']]);
+        $headers = ['Authorization' => 'Bearer bench-token'];
+        $client = new GuzzleHttp\Client(['verify' => $job['ca'], 'headers' => $headers]);
         return function (Iterator $requests, callable $take) use ($client, $job) {
             $posts = function () use ($requests, $client, $job) {
                 foreach ($requests as $request) {
