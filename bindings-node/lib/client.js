@@ -1,6 +1,5 @@
 'use strict';
 
-const { results } = require('./batching.js');
 const { finish } = require('./calling.js');
 const { encode, encodeOptions, text } = require('./encode.js');
 const { engine, orThrow } = require('./engine.js');
@@ -66,7 +65,8 @@ class Client {
   batch(items, options) {
     const [hooks, rest] = this.#part(options);
     if ('reconcile' in hooks) throw new InputError('reconcile is an option of a call, not of a batch');
-    return results(items, hooks, () => orThrow(engine.batch(this.#service, rest)));
+    // Loaded late, for each file adds to the time of every import.
+    return require('./batching.js').results(items, hooks, () => orThrow(engine.batch(this.#service, rest)));
   }
 
   /**

@@ -28,7 +28,7 @@ pub(crate) struct Process {
 impl Process {
     pub fn current() -> &'static Self {
         static CURRENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
-        let id = std::process::id();
+        let id = process_id();
         loop {
             let seen = CURRENT.load(Ordering::Acquire);
             // SAFETY: the pointer is null or comes from a box that is never freed.
@@ -66,6 +66,27 @@ impl Process {
         Ok(background.insert(handle).clone())
     }
 }
+
+/// Asking the system each time would cost a small call several per cent.
+#[cfg(unix)]
+pub(crate) fn process_id() -> u32 {
+    use std::sync::atomic::AtomicU32;
+
+    static KNOWN: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn note() {
+        KNOWN.store(std::process::id(), Ordering::Relaxed);
+    }
+    match KNOWN.load(Ordering::Relaxed) {
+        // SAFETY: the handler is safe after a fork. A race registers it twice, which is harmless.
+        0 if unsafe { libc::pthread_atfork(None, None, Some(note)) } == 0 => note(),
+        0 => return std::process::id(),
+        _ => {}
+    }
+    KNOWN.load(Ordering::Relaxed)
+}
+
+#[cfg(not(unix))]
+pub(crate) use std::process::id as process_id;
 
 /// On a shared core, a thread that is woken for each call would otherwise push the host's aside
 /// each time. This way it takes a burst of calls in one turn.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use tokio::task::AbortHandle;
 
 use crate::io::Io;
-use crate::process::{Process, lock};
+use crate::process::{Process, lock, process_id};
 use crate::transport::Lane;
 
 #[derive(Clone)]
@@ -14,6 +14,17 @@ pub struct Queue(Arc<Shared>);
 struct Shared {
     ready: Mutex<Vec<u32>>,
     wake: Box<dyn Fn() + Send + Sync>,
+}
+
+/// With more handles than this, a queue is serving several calls at once.
+const FEW: usize = 8;
+
+struct Wake(Queue);
+
+impl Drop for Wake {
+    fn drop(&mut self) {
+        (self.0.0.wake)();
+    }
 }
 
 /// I/O under way. Dropping it stops the I/O.
@@ -43,20 +54,30 @@ impl Queue {
         let (process, queue) = (Process::current(), self.clone());
         let task = process.background()?.spawn(async move {
             work().await;
-            queue.ring(ticket);
+            if queue.add(ticket) {
+                // It wakes the host when dropped, so even if this task is stopped first.
+                let wake = Wake(queue);
+                // With others under way, let them finish this round: each wake costs two switches.
+                if Arc::strong_count(&wake.0.0) > FEW {
+                    tokio::task::yield_now().await;
+                }
+            }
         });
         Ok(Running(Some((process.id, task.abort_handle()))))
     }
 
     /// Makes `ticket` ready.
     pub fn ring(&self, ticket: u32) {
-        let mut ready = lock(&self.0.ready);
-        ready.push(ticket);
-        let is_first = ready.len() == 1;
-        drop(ready);
-        if is_first {
+        if self.add(ticket) {
             (self.0.wake)();
         }
+    }
+
+    /// Returns whether the host has to be woken.
+    fn add(&self, ticket: u32) -> bool {
+        let mut ready = lock(&self.0.ready);
+        ready.push(ticket);
+        ready.len() == 1
     }
 
     pub fn take_ready(&self) -> Vec<u32> {
@@ -69,7 +90,7 @@ impl Drop for Running {
         // In a forked child, the task and its runtime's locks are the parent's.
         if let Some((process, task)) = &self.0
             && !task.is_finished()
-            && *process == std::process::id()
+            && *process == process_id()
         {
             task.abort();
         }

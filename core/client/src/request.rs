@@ -5,18 +5,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
-use http::header::{self, HeaderMap, HeaderValue};
+use http::header::{self, HeaderMap};
 use serde_json::Value;
 use steadycall_policy::{Backoff, Jitter, Limits, Protection, Safety, Seconds, method_writes};
 use url::Url;
 
 use crate::document::{Document, fingerprint};
 use crate::options::Scope;
-use crate::service::{Service, add_headers, header_value};
+use crate::service::{Service, add_headers, default_header, header_value};
 use crate::shared::{Link, credentials};
 use crate::{Error, Idempotency, Json, Options};
 
-const ACCEPT_GRAPHQL: &str = "application/graphql-response+json, application/json;q=0.9";
 /// For a service that honours keys but has not said for how long.
 const ASSUMED_KEY_LIFETIME: Seconds = 3600.0;
 
@@ -63,7 +62,7 @@ pub(crate) struct Request {
     pub is_graphql: bool,
     pub method: Method,
     pub url: Url,
-    pub headers: HeaderMap,
+    pub headers: Arc<HeaderMap>,
     pub body: Bytes,
     pub key: Option<String>,
     pub safety: Safety,
@@ -82,12 +81,13 @@ impl Request {
         can_reconcile: bool,
     ) -> Result<Self, Error> {
         options.check_scope(Scope::Call)?;
+        let is_graphql = matches!(operation, Operation::Graphql { .. });
         let mut request = Self {
             service: service.clone(),
-            is_graphql: matches!(operation, Operation::Graphql { .. }),
+            is_graphql,
             method: Method::POST,
             url: service.endpoint.url.clone(),
-            headers: service.headers.clone(),
+            headers: if is_graphql { &service.graphql_headers } else { &service.headers }.clone(),
             body: Bytes::new(),
             key: None,
             safety: Safety::Read,
@@ -99,7 +99,9 @@ impl Request {
             governor: service.governor.clone(),
             operation: 0,
         };
-        add_headers(&mut request.headers, options.headers.as_ref())?;
+        if options.headers.is_some() {
+            add_headers(Arc::make_mut(&mut request.headers), options.headers.as_ref())?;
+        }
         let writes = match operation {
             Operation::Graphql { query, variables } => {
                 request.fill_graphql(query, variables, options.operation_name.as_deref())?
@@ -144,8 +146,6 @@ impl Request {
         };
         self.body = body.into();
         self.operation = document.operation;
-        self.default_header(header::CONTENT_TYPE, "application/json");
-        self.default_header(header::ACCEPT, ACCEPT_GRAPHQL);
         Ok(document.writes)
     }
 
@@ -174,22 +174,22 @@ impl Request {
             Body::Bytes(bytes) => self.body = bytes.into(),
             Body::Json(json) => {
                 self.body = json.into_bytes().into();
-                self.default_header(header::CONTENT_TYPE, "application/json");
+                default_header(
+                    Arc::make_mut(&mut self.headers),
+                    header::CONTENT_TYPE,
+                    "application/json",
+                );
             }
         }
         // Some servers answer 411 to a POST without a length.
         if self.body.is_empty() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH)
         {
-            self.default_header(header::CONTENT_LENGTH, "0");
+            default_header(Arc::make_mut(&mut self.headers), header::CONTENT_LENGTH, "0");
         }
         let is_id = |segment: &&str| segment.contains(|c: char| c.is_ascii_digit());
         let route: Vec<_> = self.url.path().split('/').filter(|segment| !is_id(segment)).collect();
         self.operation = fingerprint((self.method.as_str(), route));
         Ok(method_writes(&self.method))
-    }
-
-    fn default_header(&mut self, name: header::HeaderName, value: &'static str) {
-        self.headers.entry(name).or_insert(HeaderValue::from_static(value));
     }
 
     /// Settles the key, and what a repeat of this request could do.
@@ -241,7 +241,8 @@ impl Request {
                     named()
                 )));
             }
-            self.headers.insert(key_header, header_value(&named(), key, false)?);
+            Arc::make_mut(&mut self.headers)
+                .insert(key_header, header_value(&named(), key, false)?);
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use crate::shared::{Link, Store, credentials};
 use crate::transport::{Lane, Route, RouteSpec};
 use crate::{Error, Options};
 
+const ACCEPT_GRAPHQL: &str = "application/graphql-response+json, application/json;q=0.9";
 const USER_AGENT: &str = concat!("steadycall/", env!("CARGO_PKG_VERSION"));
 
 /// What a binding's client object holds. It starts nothing until the first call.
@@ -22,7 +23,9 @@ pub struct Service {
     pub(crate) profile: Arc<Profile>,
     /// With the defaults filled in.
     pub(crate) options: Options,
-    pub(crate) headers: HeaderMap,
+    pub(crate) headers: Arc<HeaderMap>,
+    /// With what a GraphQL request adds, so that a plain call copies nothing.
+    pub(crate) graphql_headers: Arc<HeaderMap>,
     pub(crate) key_header: HeaderName,
     pub(crate) route: Arc<Route>,
     pub(crate) governor: Option<Arc<Link>>,
@@ -53,8 +56,21 @@ impl Service {
         let governor = Store::chosen(&options)?
             .map(|store| Link::new(store, &endpoint, &credentials(&endpoint.url, &headers)));
         let rate = declared_rate(&options, governor.is_some())?.or(profile.rate);
-        let service =
-            Self { endpoint, profile, options, headers, key_header, route, governor, rate };
+        let mut graphql_headers = headers.clone();
+        default_header(&mut graphql_headers, header::CONTENT_TYPE, "application/json");
+        default_header(&mut graphql_headers, header::ACCEPT, ACCEPT_GRAPHQL);
+        let (headers, graphql_headers) = (Arc::new(headers), Arc::new(graphql_headers));
+        let service = Self {
+            endpoint,
+            profile,
+            options,
+            headers,
+            graphql_headers,
+            key_header,
+            route,
+            governor,
+            rate,
+        };
         service.limits(&Options::new())?;
         service.check_privacy(&service.endpoint.url, &service.headers)?;
         Ok(Arc::new(service))
@@ -166,6 +182,10 @@ pub(crate) fn add_headers(headers: &mut HeaderMap, given: Option<&Headers>) -> R
         headers.insert(name, value);
     }
     Ok(())
+}
+
+pub(crate) fn default_header(headers: &mut HeaderMap, name: HeaderName, value: &'static str) {
+    headers.entry(name).or_insert(HeaderValue::from_static(value));
 }
 
 fn header_name(name: &str) -> Result<HeaderName, Error> {

@@ -15,7 +15,7 @@ use steadycall_policy::Safety;
 use crate::call::{Call, Step};
 use crate::json::{Decode, KeepText};
 use crate::options::Scope;
-use crate::process::lock;
+use crate::process::{lock, process_id};
 use crate::queue::{Queue, Running};
 use crate::request::{Operation, Request};
 use crate::service::Service;
@@ -118,7 +118,7 @@ impl Batch {
             ended: false,
             stopped: false,
             last_success: None,
-            process: std::process::id(),
+            process: process_id(),
         })
     }
 
@@ -156,7 +156,7 @@ impl Batch {
     /// Stops, and gives a line for the log about each write whose result nobody will read.
     pub fn abandon(&mut self) -> Vec<String> {
         // In a forked child, the calls are the parent's.
-        if self.process != std::process::id() {
+        if self.process != process_id() {
             return Vec::new();
         }
         self.stop();

@@ -66,7 +66,7 @@ async fn send(
         tokio::task::yield_now().await;
     }
     let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
-    *outgoing.headers_mut() = request.headers.clone();
+    *outgoing.headers_mut() = HeaderMap::clone(&request.headers);
     *outgoing.body_mut() = Some(departure.watch(request.body.clone()));
     let response = pool.execute(outgoing).await?;
     route.note_protocol(response.version() == Version::HTTP_2);
