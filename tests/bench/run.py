@@ -103,14 +103,16 @@ def leaks(rig, hosts):
     def row(host, at_once):
         with ExitStack() as stack:
             work, sizes = client(stack, host, "steadycall", rig.job("200 B", at_once=at_once)), []
-            for goal in (100_000, 1_000_000):
+            for goal in (100_000, 1_000_000, 2_000_000):
                 while work.calls < goal:
                     work()
                 sizes.append(f"{work.megabytes('VmRSS'):.1f} MB")
             return [f"{host}, {at_once} at once", *sizes]
 
     rows = (row(host, at_once) for host in hosts for at_once in PEERS[host])
-    table("Resident memory", ["", "After 100,000 calls", "After 1,000,000"], rows)
+    table(
+        "Resident memory", ["", "After 100,000 calls", "After 1,000,000", "After 2,000,000"], rows
+    )
 
 
 def timed(arguments, env=None, expected=""):
