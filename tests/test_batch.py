@@ -111,6 +111,22 @@ def test_a_moment_s_outage_does_not_put_every_write_in_doubt(serve):
     assert 0 < sum("error" in item for item in results) < 60
 
 
+def test_a_burst_opens_no_flood_of_connections(serve, authority):
+    class SlowHandshakes:
+        def wrap_socket(self, peer, **settings):
+            accepted.append(peer)
+            time.sleep(0.5 if len(accepted) > 4 else 0)
+            return authority.tls.wrap_socket(peer, **settings)
+
+    accepted, server = [], serve(echo, tls=SlowHandshakes())
+    options = {"ca_file": authority.file}
+    result = run(
+        "node", server.url, options=options, call_options={"concurrency": 64}, batch=items(1500)
+    )
+    assert all("data" in item for item in result.results)
+    assert len(accepted) < 200
+
+
 def test_items_have_their_own_keys_and_names(batcher, serve):
     server = serve()
     item = {

@@ -26,6 +26,10 @@ impl Departure {
         self.settle(HELD_BACK) == LEFT
     }
 
+    pub(super) fn is_waiting(&self) -> bool {
+        self.0.load(Ordering::Acquire) == WAITING
+    }
+
     pub(super) fn close_on_drop(&self) -> impl Drop {
         struct Gate<'a>(&'a Departure);
         impl Drop for Gate<'_> {

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode, Version};
 use steadycall_policy::{Safety, Seconds};
 
+use super::turnstile::FOR_REQUEST;
 use super::{Departure, Fault, Lane};
 use crate::request::Request;
 use crate::{ErrorKind, clock};
@@ -68,7 +69,7 @@ async fn send(
     let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
     *outgoing.headers_mut() = HeaderMap::clone(&request.headers);
     *outgoing.body_mut() = Some(departure.watch(request.body.clone()));
-    let response = pool.execute(outgoing).await?;
+    let response = FOR_REQUEST.scope(departure.clone(), pool.execute(outgoing)).await?;
     route.note_protocol(response.version() == Version::HTTP_2);
     Ok(response)
 }

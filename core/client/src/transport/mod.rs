@@ -5,6 +5,7 @@ mod exchange;
 mod fault;
 mod route;
 mod tls;
+mod turnstile;
 
 pub(crate) use departure::Departure;
 pub(crate) use exchange::{Exchange, Head, exchange};

@@ -14,6 +14,7 @@ use url::Url;
 
 use super::Fault;
 use super::tls::{self, CaFile};
+use super::turnstile::Turnstile;
 use crate::endpoint::{Endpoint, is_loopback};
 use crate::process::{Process, lock};
 use crate::{Error, ErrorKind, Options};
@@ -162,6 +163,7 @@ impl Route {
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(self.tls.get_or_init(|| tls::config(self.roots())).clone())
             .pool_idle_timeout(if young_only { IDLE_FOR_UNPROTECTED } else { IDLE })
+            .connector_layer(Turnstile::new())
             .retry(reqwest::retry::never())
             .redirect(reqwest::redirect::Policy::none())
             .no_proxy();
