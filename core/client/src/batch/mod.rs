@@ -122,7 +122,7 @@ impl Batch {
         })
     }
 
-    /// Makes an item's call, which sends nothing until it is pushed. Its deadline starts now.
+    /// Makes an item's call, which sends nothing until it is pushed.
     pub fn prepare(&self, operation: Operation, options: Options) -> Result<Call, Error> {
         let request = Request::new(&self.service, operation, &options.over(&self.options), false)?;
         Ok(Call::of(request, true))
@@ -207,12 +207,16 @@ impl Batch {
         if self.ended && self.slots.is_empty() {
             return BatchStep::Done;
         }
-        let (pause, most) =
-            if self.doubts < MOST_DOUBTS { (RAMP, self.concurrency) } else { (CAUTION, 1) };
+        let (pause, most) = self.growth();
         if self.active >= self.allowed && self.allowed < most && self.ramp.is_none() {
             self.ramp = self.queue.spawn(move || tokio::time::sleep(pause), RAMP_TICKET).ok();
         }
         BatchStep::Wait
+    }
+
+    /// How often more items are allowed at once, and up to how many.
+    fn growth(&self) -> (Duration, usize) {
+        if self.doubts < MOST_DOUBTS { (RAMP, self.concurrency) } else { (CAUTION, 1) }
     }
 
     fn start(&mut self, item: Result<Call, Error>, bytes: usize, place: usize) -> Slot {
@@ -231,7 +235,7 @@ impl Batch {
 
     fn take_in(&mut self, ticket: u32) {
         if ticket == RAMP_TICKET {
-            let most = if self.doubts < MOST_DOUBTS { self.concurrency } else { 1 };
+            let (_, most) = self.growth();
             (self.allowed, self.ramp) = ((self.allowed * 2).clamp(1, most), None);
         }
         let place = (u64::from(ticket) + TICKETS - self.given % TICKETS) % TICKETS;
