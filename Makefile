@@ -55,7 +55,8 @@ dist: $(VENV)/ready php-headers
 
 # PARTS picks tables and hosts, as in `make bench PARTS="calls PHP"`.
 bench: dist
-	tools/install-debian nginx-light php-fpm php-curl php-guzzlehttp-guzzle wrk curl jq
+	tools/install-debian nginx-light php-fpm php-curl php-guzzlehttp-guzzle wrk curl jq \
+		strace postgresql mariadb-server
 	cargo build $(CARGO_FLAGS) --release -p bench-floor
 	python3 -m venv build/bench
 	build/bench/bin/pip install -q --disable-pip-version-check -r tests/bench/requirements.txt
@@ -63,7 +64,8 @@ bench: dist
 	cd tests/bench && npm ci $(NPM_FLAGS) && npm install $(NPM_FLAGS) --no-save ../../dist/*.tgz
 	PYTHONPATH=tests build/bench/bin/python tests/bench/run.py $(PARTS)
 
-# Minutes of real time, so not among the tests. PARTS picks from herd, outage and limit_req.
+# Minutes of real time, so not among the tests. PARTS picks from herd, outage, limit_req
+# and crashes.
 experiments: build
 	$(VENV)/bin/python tests/experiments.py $(PARTS)
 
@@ -71,7 +73,8 @@ php-headers:
 	tools/install-debian php-cli php-dev libclang-dev
 
 test-packages: php-headers
-	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log redis-server
+	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log redis-server \
+		postgresql mariadb-server php-pgsql php-mysql
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -c 'import ensurepip' 2>/dev/null || tools/install-debian python3-venv

@@ -2,11 +2,13 @@ import os
 import socket
 import ssl
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
 import trustme
+from support import stores
 from support.front_ends import COMMAND, FRONT_ENDS, LIBRARIES, ROOT, TOKEN
 from support.processes import free_port, running
 from support.scripted import OK, Scripted
@@ -50,7 +52,8 @@ def serve(stack):
 @pytest.fixture
 def sandbox(stack):
     def start(*flags):
-        arguments = [COMMAND, "sandbox", "--port=0", f"--token={TOKEN}", *flags]
+        arguments = [COMMAND, "sandbox", f"--token={TOKEN}", *flags]
+        arguments += [] if any(flag.startswith("--port") for flag in flags) else ["--port=0"]
         process = stack.enter_context(running(arguments, stdout=subprocess.PIPE, text=True))
         return process.stdout.readline().strip()
 
@@ -64,6 +67,22 @@ def redis(stack):
     arguments += ["--requirepass", "planted-password"]
     process = stack.enter_context(running(arguments, port, stdout=subprocess.DEVNULL))
     return SimpleNamespace(url=f"redis://:planted-password@127.0.0.1:{port}", process=process)
+
+
+@pytest.fixture(scope="session")
+def database_server():
+    """Starts each kind when it is first asked for."""
+    with ExitStack() as stack:
+        yield cache(lambda kind: stack.enter_context(closing(stores.SERVERS[kind]())))
+
+
+@pytest.fixture(params=stores.STORES)
+def store(request, database_server, tmp_path):
+    if request.param == "sqlite":
+        return stores.sqlite(tmp_path / "orders.db")
+    store = database_server(request.param).database()
+    store.command("migrate")
+    return store
 
 
 @pytest.fixture

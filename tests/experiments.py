@@ -1,4 +1,4 @@
-"""Prints the figures of docs/pacing.md that need real processes and real time."""
+"""Prints the figures of docs/pacing.md and docs/journal.md that need real processes and real time."""
 
 import json
 import os
@@ -9,12 +9,14 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from itertools import cycle
+from contextlib import ExitStack, closing
+from itertools import cycle, product
 from pathlib import Path
 
-from support.front_ends import COMMAND, LIBRARIES, ROOT, execute
-from support.processes import free_port, nginx
+from support import stores
+from support.crashes import crash_test
+from support.front_ends import COMMAND, LIBRARIES, ROOT, TOKEN, execute
+from support.processes import free_port, nginx, running
 from support.scripted import OK, Scripted
 
 LANGUAGES = ["python", "node", "php", "command"]
@@ -34,7 +36,7 @@ def stand_by(language, endpoint, options, number):
     else:
         arguments = LIBRARIES[language]
         job.update(endpoint=endpoint, options=options, call_options={}, bursts=[])
-        job.update(http=None, reconcile=None, batch=None)
+        job.update(http=None, reconcile=None, batch=None, journal=None)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(arguments, stdin=subprocess.PIPE, text=True, **quiet)
 
@@ -143,9 +145,29 @@ def limit_req():
         print(f"{rate}/s {burst}: {used:.0%} used, {refused / (count + refused):.1%} refused")
 
 
+def crashes():
+    for kind, protected in product(stores.STORES, (True, False)):
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            store = stores.sqlite(folder / "orders.db")
+            if kind != "sqlite":
+                store = stack.enter_context(closing(stores.SERVERS[kind]())).database()
+            store.command("migrate")
+            flags = [
+                "--port=0",
+                f"--token={TOKEN}",
+                "--chaos=0.05",
+                *["--ignore-keys"] * (not protected),
+            ]
+            sandbox = running([COMMAND, "sandbox", *flags], stdout=subprocess.PIPE, text=True)
+            endpoint = stack.enter_context(sandbox).stdout.readline().strip()
+            counts = crash_test(store, endpoint, folder, protected, 10_000, kills=400, rate=200)
+        print(f"{kind}, keys {'honoured' if protected else 'ignored'}: {counts}", flush=True)
+
+
 if __name__ == "__main__":
     os.environ["PYTHONPATH"] = str(ROOT / "bindings-python" / "python")
-    for part in (herd, outage, limit_req):
+    for part in (herd, outage, limit_req, crashes):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             with tempfile.TemporaryDirectory() as os.environ["STEADYCALL_STATE_DIR"]:
                 print(f"\n{part.__name__}", flush=True)

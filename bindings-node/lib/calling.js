@@ -2,6 +2,7 @@
 // Does what each of a call's steps asks. It decides nothing.
 
 const { channel } = require('node:diagnostics_channel');
+const { encode } = require('./encode.js');
 const { engine, take, wait, wake } = require('./engine.js');
 const { errorFrom } = require('./errors.js');
 const { attemptFrom, fromRecord } = require('./records.js');
@@ -24,6 +25,7 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
   /** @type {Error | undefined} */
   let aborted;
   let lookupError;
+  let found;
   const abort = () => {
     // At once, so that nothing leaves after `abort()` returns.
     engine.cancel(ticket);
@@ -38,7 +40,8 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
       if (step === WAIT) {
         await wait(ticket);
       } else if (step === DONE) {
-        const data = take();
+        const given = take();
+        const data = found ?? given;
         if (onAttempt) engine.successfulAttempt(ticket);
         const attempt = take();
         const result = detailed ? response(ticket, data) : data;
@@ -61,8 +64,9 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
         await woken;
         if (aborted) break;
         // `{ found: null }` is a miss that somebody forgot to check.
-        if ((answer?.found ?? false) !== false) return detailed ? response(ticket, answer.found) : answer.found;
-        engine.lookedUp(ticket, answer?.absent === true);
+        found = answer?.found === false ? undefined : answer?.found;
+        if (found == null) engine.lookedUp(ticket, answer?.absent === true);
+        else engine.found(ticket, encodeIfPossible(found));
       } else {
         throw errorFrom(take(), lookupError);
       }
@@ -81,6 +85,15 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
 function response(ticket, data) {
   const body = engine.response(ticket);
   return { ...fromRecord(take()), data, body };
+}
+
+/** @param {unknown} result */
+function encodeIfPossible(result) {
+  try {
+    return encode('result', result);
+  } catch {
+    return undefined;
+  }
 }
 
 /** @param {Hooks['onAttempt']} hook */

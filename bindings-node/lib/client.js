@@ -69,6 +69,10 @@ class Client {
     return require('./batching.js').results(items, hooks, () => orThrow(engine.batch(this.#service, rest)));
   }
 
+  get journal() {
+    return require('./journal.js').journalOf(this.#service, (options) => this.#part(options));
+  }
+
   /**
    * @param {string} query
    * @param {unknown} variables

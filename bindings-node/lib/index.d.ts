@@ -1,4 +1,12 @@
-import type { CoreBatchOptions, CoreCallOptions, CoreClientOptions } from './options.js';
+import type {
+  CoreBatchOptions,
+  CoreCallOptions,
+  CoreClientOptions,
+  CoreDrainOptions,
+  EnqueueOptions,
+} from './options.js';
+
+export type { EnqueueOptions };
 
 export interface ClientOptions extends CoreClientOptions {
   /** Is told of each attempt, failed or not, as it ends. */
@@ -63,12 +71,51 @@ export interface Response<Data = any> {
   attempts: Attempt[];
   idempotencyKey: string | null;
   reconciled: boolean;
+  /** Whether it came from the journal, so that this call sent nothing. */
+  replayed: boolean;
   body: Uint8Array;
+}
+
+export interface DrainOptions extends CoreDrainOptions, Pick<ClientOptions, 'onAttempt'> {
+  /** Stops it cleanly: it starts nothing more, and resolves when what has left is answered. */
+  signal?: AbortSignal;
+}
+
+/** A write in the journal. Times are milliseconds since 1970. */
+export interface Entry<Data = any> {
+  operationId: string;
+  state: 'pending' | 'sending' | 'done' | 'failed' | 'in_doubt' | 'discarded';
+  outcome: SteadycallError['outcome'];
+  origin: string;
+  account: string | null;
+  group: string | null;
+  idempotencyKey: string | null;
+  attemptCount: number;
+  createdAtMs: number;
+  firstSentAtMs: number | null;
+  updatedAtMs: number;
+  dueAtMs: number | null;
+  problem: string | null;
+  data: Data | null;
+  errors: Record<string, any>[];
+}
+
+export interface Journal {
+  /** Records a write under its `operationId`, and sends nothing. */
+  enqueue(query: string, variables: object | null, options: EnqueueOptions): Promise<Entry>;
+  /** The SQL and parameters that enqueue a write, for you to run in your own transaction. */
+  insert(query: string, variables: object | null, options: EnqueueOptions): { sql: string; params: string[] };
+  /** What became of a write. */
+  get<Data = any>(operationId: string): Promise<Entry<Data> | null>;
+  /** Delivers, through any outage, until nothing is left that can be delivered. */
+  drain(options?: DrainOptions): Promise<{ delivered: number; failed: number; inDoubt: number; waiting: number }>;
 }
 
 /** A client for one endpoint. It needs no closing, and keeps the process alive only in a call. */
 export class Client {
   constructor(endpoint: string | URL, options?: ClientOptions);
+  /** The outbox of this endpoint and account. */
+  readonly journal: Journal;
   /** Runs a GraphQL operation and gives its `data`. Integers beyond 2^53 come as BigInt. */
   request<Data = any>(query: string, variables?: object | null, options?: CallOptions<Data>): Promise<Data>;
   /** As `request`, with the reply's details. */

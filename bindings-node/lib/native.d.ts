@@ -20,6 +20,7 @@ export class Engine {
   step(ticket: number): number | null;
   takeReady(): number[];
   lookedUp(ticket: number, absent: boolean): void;
+  found(ticket: number, result: Text): void;
   cancel(ticket: number): void;
   successfulAttempt(ticket: number): void;
   response(ticket: number): Uint8Array;
@@ -31,4 +32,9 @@ export class Engine {
   end(ticket: number): void;
   stop(ticket: number): void;
   abandon(ticket: number): string[];
+  enqueue(service: Service, query: string, variables: Text, options: Text): number | null;
+  insert(service: Service, query: string, variables: Text, options: Text): true | null;
+  entry(service: Service, id: string): number | null;
+  drain(service: Service, options: Text): number | null;
+  windDown(ticket: number): void;
 }

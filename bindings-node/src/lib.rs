@@ -5,6 +5,7 @@
 
 mod batch;
 mod decode;
+mod journal;
 mod text;
 
 use std::collections::HashMap;
@@ -15,7 +16,7 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, Result};
 use napi_derive::napi;
 use steadycall::host::{
-    Batch, Call, Dialect, Lane, Operation, Queue, Running, Scope, Service, Step,
+    Batch, Call, Dialect, Job, Lane, Operation, Queue, Running, Scope, Service, Step,
 };
 use steadycall::{Body, Error, Json, Options};
 
@@ -37,7 +38,7 @@ const ERROR: u32 = 4;
 pub struct Engine {
     parse: Parse,
     queue: Queue,
-    calls: HashMap<u32, (Call, Option<Running>)>,
+    calls: HashMap<u32, (Job, Option<Running>)>,
     batches: HashMap<u32, Batch>,
     last_ticket: u32,
 }
@@ -151,7 +152,14 @@ impl Engine {
 
     #[napi(catch_unwind)]
     pub fn looked_up(&mut self, ticket: u32, absent: bool) {
-        self.calls.entry(ticket).and_modify(|(call, _)| call.looked_up(absent));
+        self.call(ticket).into_iter().for_each(|call| call.looked_up(absent));
+    }
+
+    #[napi(catch_unwind)]
+    pub fn found(&mut self, ticket: u32, result: Option<String>) {
+        if let Some(call) = self.call(ticket) {
+            call.found(result.map(Json::from_host));
+        }
     }
 
     #[napi(catch_unwind)]
@@ -162,17 +170,17 @@ impl Engine {
     }
 
     #[napi(catch_unwind)]
-    pub fn successful_attempt(&self, env: &Env, ticket: u32) {
-        let call = self.calls.get(&ticket).map(|(call, _)| call);
-        let call = call.or_else(|| self.batches.get(&ticket)?.last_success());
-        let attempt = call.and_then(Call::successful_attempt);
+    pub fn successful_attempt(&mut self, env: &Env, ticket: u32) {
+        let attempt = self.call(ticket).and_then(|call| call.successful_attempt());
+        let attempt =
+            attempt.or_else(|| self.batches.get(&ticket)?.last_success()?.successful_attempt());
         Parser::new(env, &self.parse).give(&attempt, ());
     }
 
     /// Gives the response's record, and returns its body.
     #[napi(catch_unwind)]
     pub fn response(&mut self, env: &Env, ticket: u32) -> Option<Buffer> {
-        let response = self.calls.get_mut(&ticket)?.0.response(());
+        let response = self.call(ticket)?.response(());
         Parser::new(env, &self.parse).give(&response, ());
         Some(Vec::from(response.body).into())
     }
@@ -194,9 +202,17 @@ impl Engine {
     ) -> Option<u32> {
         let call = read_options(options, Scope::Call)
             .and_then(|options| Call::new(service, operation, &options, can_reconcile));
-        let (call, ticket) = (self.or_report(env, call)?, self.next_ticket());
-        self.calls.insert(ticket, (call, None));
+        self.keep(env, call.map(Job::Call))
+    }
+
+    fn keep(&mut self, env: &Env, job: std::result::Result<Job, Error>) -> Option<u32> {
+        let (job, ticket) = (self.or_report(env, job)?, self.next_ticket());
+        self.calls.insert(ticket, (job, None));
         Some(ticket)
+    }
+
+    fn call(&mut self, ticket: u32) -> Option<&mut Call> {
+        self.calls.get_mut(&ticket)?.0.call()
     }
 
     fn next_ticket(&mut self) -> u32 {

@@ -9,14 +9,13 @@ use ext_php_rs::flags::ErrorType;
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::ce;
-use steadycall::host::{self, BatchStep, Bell, Building, Call, Operation, Scope, Service};
+use steadycall::host::{self, BatchStep, Bell, Building, Call, Scope, Service};
 use steadycall::{Error, Options};
 
 use crate::calling::Hooks;
 use crate::classes::{self, exception};
-use crate::client::{given, read_options, text};
+use crate::client::{given, operation, read_options};
 use crate::decode::Values;
-use crate::encode;
 use crate::engine::Thrown;
 use crate::source::Source;
 
@@ -157,12 +156,6 @@ impl Running {
         let plain =
             members.is_some_and(|members| members.len() == 1 + usize::from(variables.is_some()));
         let options = read_options(Some(item).filter(|_| !plain), Scope::Call, &ITEM_MEMBERS)?;
-        let operation = Operation::Graphql {
-            query: text("query", query)?,
-            variables: variables
-                .map(|variables| encode::map("variables", variables, &[]))
-                .transpose()?,
-        };
-        self.batch.prepare(operation, options)
+        self.batch.prepare(operation(query, variables)?, options)
     }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use ext_php_rs::exception::PhpResult;
 use ext_php_rs::types::{ZendHashTable, Zval};
-use steadycall::host::{Building, Call, Step};
+use steadycall::host::{Building, Call, Job, Step};
 use steadycall::{Attempt, Error};
 
 use crate::classes::{self, exception_after};
 use crate::decode::Values;
+use crate::encode;
 use crate::engine::{self, Thrown, ToZval};
 
 /// The options that stay in PHP.
@@ -75,10 +76,10 @@ impl Hooks {
 }
 
 /// Gives the data, or null when the script is exiting.
-pub fn finish(call: &mut Call, hooks: &Hooks) -> PhpResult<Zval> {
-    let mut lookup_error = None;
+pub fn finish(job: &mut Job, hooks: &Hooks) -> PhpResult<Zval> {
+    let (mut lookup_error, mut found) = (None, None);
     loop {
-        match call.step(&mut Building(Values::default())) {
+        match job.step(&mut Building(Values::default())) {
             Step::Io(io) => {
                 let Ok(()) = io.block(Duration::MAX, || Ok::<_, Infallible>(()));
             }
@@ -96,16 +97,20 @@ pub fn finish(call: &mut Call, hooks: &Hooks) -> PhpResult<Zval> {
                     };
                 let member = |name| Some(answer.as_ref()?.array()?.get(name)?.dereference());
                 // A null or false result is a miss that somebody forgot to check.
-                if let Some(found) =
-                    member("found").filter(|found| !found.is_null() && !found.is_false())
-                {
-                    return Ok(found.shallow_clone());
+                found = member("found")
+                    .filter(|found| !found.is_null() && !found.is_false())
+                    .map(Zval::shallow_clone);
+                match (job.call(), &found) {
+                    (Some(call), Some(found)) => call.found(encode::json("found", found).ok()),
+                    (Some(call), None) => {
+                        call.looked_up(member("absent").is_some_and(Zval::is_true))
+                    }
+                    (None, _) => {}
                 }
-                call.looked_up(member("absent").is_some_and(Zval::is_true));
             }
             Step::Done(Ok(data)) => {
-                hooks.report_success(call);
-                return Ok(data);
+                job.call().into_iter().for_each(|call| hooks.report_success(call));
+                return Ok(found.unwrap_or(data));
             }
             Step::Done(Err(error)) => return Err(exception_after(&error, lookup_error)),
         }

@@ -17,7 +17,6 @@ use crate::decode;
 use crate::engine::{self, ToZval};
 
 const ERROR: &str = "Steadycall\\SteadycallError";
-const ATTEMPT: &str = "Steadycall\\Attempt";
 const RESPONSE: &str = "Steadycall\\Response";
 const SUBCLASSES: [(Category, &str); 4] = [
     (Category::Input, "Steadycall\\InputError"),
@@ -29,9 +28,19 @@ const SUBCLASSES: [(Category, &str); 4] = [
 /// `Exception` has a `$code` of its own, an integer, so ours lives here and `code()` gives it.
 const CODE_PROPERTY: &str = "errorCode";
 const ERROR_FIELDS: &str = "kind sub_code params request_id status errors data outcome attempts idempotency_key retry_after safe_to_repeat";
-const ATTEMPT_FIELDS: &str = "number kind status code sub_code request_id duration wait message";
 const RESPONSE_FIELDS: &str =
-    "extensions status headers request_id attempts idempotency_key reconciled";
+    "extensions status headers request_id attempts idempotency_key reconciled replayed";
+
+/// A class that only holds a record's fields: its name, and theirs.
+type Plain = (&'static str, &'static str);
+const ATTEMPT: Plain =
+    ("Steadycall\\Attempt", "number kind status code sub_code request_id duration wait message");
+pub const DRAINED: Plain = ("Steadycall\\Drained", "delivered failed in_doubt waiting");
+pub const ENTRY: Plain = (
+    "Steadycall\\Entry",
+    "operation_id state outcome origin account group idempotency_key attempt_count created_at \
+     first_sent_at updated_at due_at problem data errors",
+);
 
 struct Registered(&'static ClassEntry);
 // SAFETY: an internal class does not change after the module has started.
@@ -54,8 +63,14 @@ fn keep<T>(class: &'static mut ClassEntry, argument_tables: T, fields: &str) {
 }
 
 pub fn register() -> ext_php_rs::error::Result<()> {
-    ClassBuilder::new(ATTEMPT)
-        .registration(|class, tables| keep(class, tables, ATTEMPT_FIELDS))
+    ClassBuilder::new(ATTEMPT.0)
+        .registration(|class, tables| keep(class, tables, ATTEMPT.1))
+        .register()?;
+    ClassBuilder::new(DRAINED.0)
+        .registration(|class, tables| keep(class, tables, DRAINED.1))
+        .register()?;
+    ClassBuilder::new(ENTRY.0)
+        .registration(|class, tables| keep(class, tables, ENTRY.1))
         .register()?;
     ClassBuilder::new(RESPONSE)
         .registration(|class, tables| keep(class, tables, &format!("data {RESPONSE_FIELDS} body")))
@@ -97,7 +112,7 @@ fn fill(scope: &ClassEntry, object: &mut ZendObject, fields: &str, record: &Zval
         let value = match value.array() {
             Some(records) if field == "attempts" => {
                 let mut attempts = ZendHashTable::new();
-                records.values().for_each(|record| drop(attempts.push(attempt_from(record))));
+                records.values().for_each(|record| drop(attempts.push(plain(ATTEMPT, record))));
                 attempts.zval()
             }
             _ => value.shallow_clone(),
@@ -106,14 +121,18 @@ fn fill(scope: &ClassEntry, object: &mut ZendObject, fields: &str, record: &Zval
     }
 }
 
-fn attempt_from(record: &Zval) -> Zval {
-    let mut object = ZendObject::new(class(ATTEMPT));
-    fill(class(ATTEMPT), &mut object, ATTEMPT_FIELDS, record);
+/// Null for a record that is null.
+pub fn plain((name, fields): Plain, record: &Zval) -> Zval {
+    if !record.is_array() {
+        return Zval::null();
+    }
+    let mut object = ZendObject::new(class(name));
+    fill(class(name), &mut object, fields, record);
     object.zval()
 }
 
 pub fn attempt(attempt: &Attempt) -> Zval {
-    attempt_from(&decode::record(attempt))
+    plain(ATTEMPT, &decode::record(attempt))
 }
 
 pub fn response(response: &Response<()>, data: &Zval) -> Zval {

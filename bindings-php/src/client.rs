@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
-use steadycall::host::{Call, Dialect, Lane, Operation, Scope, Service};
+use steadycall::host::{Call, Dialect, Job, Lane, Operation, Scope, Service};
 use steadycall::{Body, Error, Options};
 
 use crate::batch::Batch;
 use crate::calling::{Hooks, finish};
 use crate::classes::{self, exception};
+use crate::journal::Journal;
 use crate::{encode, engine};
 
-const CLIENT_HOOKS: [&str; 2] = ["logger", "on_attempt"];
+pub const CLIENT_HOOKS: [&str; 2] = ["logger", "on_attempt"];
 const CALL_HOOKS: [&str; 3] = ["logger", "on_attempt", "reconcile"];
 const HTTP_EXTRAS: [&str; 6] = ["logger", "on_attempt", "reconcile", "query", "json", "body"];
 
@@ -87,6 +88,11 @@ impl Client {
         };
         begin().map_err(exception)
     }
+
+    pub fn journal(&self) -> PhpResult<Journal> {
+        let hooks = Hooks::read(None, &self.hooks).map_err(exception)?;
+        Ok(Journal { service: self.service.clone(), hooks })
+    }
 }
 
 impl Client {
@@ -107,7 +113,7 @@ impl Client {
         variables: Option<&Zval>,
         key: Option<&Zval>,
         given_options: Option<&Zval>,
-    ) -> Result<(Call, Hooks), Error> {
+    ) -> Result<(Job, Hooks), Error> {
         let mut options = read_options(given_options, Scope::Call, &CALL_HOOKS)?;
         if let Some(key) = given(key) {
             if given_options
@@ -118,14 +124,7 @@ impl Client {
             }
             options = options.idempotency_key(text("idempotency_key", key)?);
         }
-        let variables = given(variables)
-            .map(|variables| encode::map("variables", variables, &[]))
-            .transpose()?;
-        self.begin(
-            Operation::Graphql { query: text("query", query)?, variables },
-            &options,
-            given_options,
-        )
+        self.begin(operation(query, variables)?, &options, given_options)
     }
 
     fn begin(
@@ -133,16 +132,22 @@ impl Client {
         operation: Operation,
         options: &Options,
         given: Option<&Zval>,
-    ) -> Result<(Call, Hooks), Error> {
+    ) -> Result<(Job, Hooks), Error> {
         let hooks = Hooks::read(given.and_then(Zval::array), &self.hooks)?;
-        Ok((Call::new(&self.service, operation, options, hooks.reconcile.is_some())?, hooks))
+        let call = Call::new(&self.service, operation, options, hooks.reconcile.is_some())?;
+        Ok((Job::Call(call), hooks))
     }
 }
 
-fn detailed(begun: Result<(Call, Hooks), Error>) -> PhpResult<Zval> {
+fn detailed(begun: Result<(Job, Hooks), Error>) -> PhpResult<Zval> {
     let (mut call, hooks) = begun.map_err(exception)?;
     let data = finish(&mut call, &hooks)?;
-    Ok(classes::response(&call.response(()), &data))
+    Ok(call.call().map_or_else(Zval::null, |call| classes::response(&call.response(()), &data)))
+}
+
+pub fn operation<'a>(query: &'a Zval, variables: Option<&Zval>) -> Result<Operation<'a>, Error> {
+    let variables = given(variables).map(|variables| encode::map("variables", variables, &[]));
+    Ok(Operation::Graphql { query: text("query", query)?, variables: variables.transpose()? })
 }
 
 pub fn given(value: Option<&Zval>) -> Option<&Zval> {

@@ -14,6 +14,7 @@ mod decode;
 mod encode;
 mod engine;
 mod entries;
+mod journal;
 mod prynt;
 mod source;
 
@@ -30,5 +31,6 @@ pub fn module(module: ModuleBuilder) -> ModuleBuilder {
         .name("steadycall")
         .class::<batch::Batch>()
         .class::<client::Client>()
+        .class::<journal::Journal>()
         .class::<prynt::PryntClient>()
 }

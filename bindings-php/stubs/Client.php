@@ -23,6 +23,8 @@ namespace Steadycall;
  *     settle?: int|float|null,
  *     rate?: string|null,
  *     shared_state?: string|null,
+ *     journal?: string|null,
+ *     account?: string|null,
  *     ca_file?: string|null,
  *     proxy?: string|null,
  *     allow_insecure_http?: bool|null,
@@ -47,6 +49,7 @@ namespace Steadycall;
  *     max_response_bytes?: int|null,
  *     idempotency_key?: string|null,
  *     operation_name?: string|null,
+ *     operation_id?: string|null,
  *     // generated: end
  * }
  * @phpstan-type BatchOptions array{
@@ -121,6 +124,11 @@ class Client
      * @throws SteadycallError
      */
     public function batch(iterable $items, ?array $options = null): Batch
+    {
+    }
+
+    /** The outbox of this endpoint and account. */
+    public function journal(): Journal
     {
     }
 }

@@ -33,5 +33,37 @@ class Response
     public readonly array $attempts;
     public readonly ?string $idempotencyKey;
     public readonly bool $reconciled;
+    /** Whether it came from the journal, so that this call sent nothing. */
+    public readonly bool $replayed;
     public readonly string $body;
+}
+
+/** A write in the journal. Times are seconds since 1970. */
+class Entry
+{
+    public readonly string $operationId;
+    /** @var 'pending'|'sending'|'done'|'failed'|'in_doubt'|'discarded' */
+    public readonly string $state;
+    public readonly ?string $outcome;
+    public readonly string $origin;
+    public readonly ?string $account;
+    public readonly ?string $group;
+    public readonly ?string $idempotencyKey;
+    public readonly int $attemptCount;
+    public readonly float $createdAt;
+    public readonly ?float $firstSentAt;
+    public readonly float $updatedAt;
+    public readonly ?float $dueAt;
+    public readonly ?string $problem;
+    public readonly mixed $data;
+    public readonly array $errors;
+}
+
+/** What one drain did, and how many writes it left waiting. */
+class Drained
+{
+    public readonly int $delivered;
+    public readonly int $failed;
+    public readonly int $inDoubt;
+    public readonly int $waiting;
 }

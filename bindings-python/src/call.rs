@@ -1,14 +1,14 @@
-//! One call, stepped from Python.
+//! One call, or one of the journal's chores, stepped from Python.
 
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use steadycall::host::{self, Running, Step};
+use steadycall::host::{Job, Running, Step};
 
 use crate::decode::{decoder, record};
 use crate::queue::Queue;
-use crate::raise;
+use crate::{encode, raise};
 
 pub const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
@@ -22,12 +22,12 @@ pub type Value<'py> = Option<Bound<'py, PyAny>>;
 
 #[pyclass(module = "steadycall._native")]
 pub struct Call {
-    call: host::Call,
+    call: Job,
     running: Option<Running>,
 }
 
 impl Call {
-    pub fn new(call: host::Call) -> Self {
+    pub fn new(call: Job) -> Self {
         Self { call, running: None }
     }
 }
@@ -58,7 +58,13 @@ impl Call {
     }
 
     fn looked_up(&mut self, absent: bool) {
-        self.call.looked_up(absent);
+        self.call.call().into_iter().for_each(|call| call.looked_up(absent));
+    }
+
+    fn found(&mut self, result: &Bound<PyAny>) {
+        if let Some(call) = self.call.call() {
+            call.found(encode::json("result", result).ok());
+        }
     }
 
     /// Gives the error's record.
@@ -68,14 +74,14 @@ impl Call {
         record(py, &error)
     }
 
-    fn successful_attempt<'py>(&self, py: Python<'py>) -> Value<'py> {
-        record(py, &self.call.successful_attempt())
+    fn successful_attempt<'py>(&mut self, py: Python<'py>) -> Value<'py> {
+        record(py, &self.call.call()?.successful_attempt())
     }
 
     /// Gives the response's record, and its body.
-    fn response<'py>(&mut self, py: Python<'py>) -> (Value<'py>, Bound<'py, PyBytes>) {
-        let response = self.call.response(());
-        (record(py, &response), PyBytes::new(py, &response.body))
+    fn response<'py>(&mut self, py: Python<'py>) -> Option<(Value<'py>, Bound<'py, PyBytes>)> {
+        let response = self.call.call()?.response(());
+        Some((record(py, &response), PyBytes::new(py, &response.body)))
     }
 }
 

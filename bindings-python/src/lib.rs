@@ -4,6 +4,7 @@ mod batch;
 mod call;
 mod decode;
 mod encode;
+mod journal;
 mod queue;
 mod service;
 
@@ -15,6 +16,8 @@ mod _native {
     use super::batch::Batch;
     #[pymodule_export]
     use super::call::Call;
+    #[pymodule_export]
+    use super::journal::Journal;
     #[pymodule_export]
     use super::queue::Queue;
     #[pymodule_export]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
-use steadycall::host::{self, Bell, Dialect, Lane, Operation, Scope};
+use steadycall::host::{self, Bell, Dialect, Job, Lane, Operation, Scope};
 use steadycall::{Body, Error, Json, Options};
 
 use crate::batch::Batch;
@@ -14,7 +14,7 @@ use crate::queue::Queue;
 use crate::{encode, raise};
 
 #[pyclass(frozen, module = "steadycall._native")]
-pub struct Service(Arc<host::Service>);
+pub struct Service(pub Arc<host::Service>);
 
 #[pymethods]
 impl Service {
@@ -90,7 +90,7 @@ impl Service {
         can_reconcile: bool,
     ) -> PyResult<Call> {
         host::Call::new(&self.0, operation, &options(given, Scope::Call)?, can_reconcile)
-            .map(Call::new)
+            .map(|call| Call::new(Job::Call(call)))
             .map_err(|error| raise(given.py(), &error))
     }
 }

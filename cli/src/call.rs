@@ -4,22 +4,29 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use steadycall::host::Operation;
-use steadycall::{Error, Json};
+use steadycall::{Error, Json, Options};
 
 use crate::driver::Driver;
 use crate::input::{self, Members};
+use crate::settings::Settings;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
+    #[command(flatten)]
+    files: RequestFiles,
+    #[command(flatten)]
+    driver: Driver,
+}
+
+#[derive(clap::Args)]
+pub struct RequestFiles {
     /// A JSON request (query, variables, operationName) or a GraphQL document; - is standard input.
     #[arg(default_value = "-")]
     file: PathBuf,
     /// A JSON file of variables.
     #[arg(long, value_name = "FILE")]
     variables: Option<PathBuf>,
-    #[command(flatten)]
-    driver: Driver,
 }
 
 /// A GraphQL request, as it goes over HTTP.
@@ -57,22 +64,33 @@ impl Request {
     }
 }
 
+impl RequestFiles {
+    /// Gives the query, its variables, and its options.
+    pub fn read<const OWN: u8>(
+        &self,
+        settings: &Settings<OWN>,
+    ) -> Result<(String, Option<Json>, Options), Error> {
+        let mut options = settings.own_options()?;
+        let Request { query, mut variables, operation_name } = Request::read(&self.file)?;
+        if let Some(path) = &self.variables {
+            if variables.is_some() {
+                return Err(Error::input(format!(
+                    "--variables and {} both give variables",
+                    input::name(&self.file)
+                )));
+            }
+            variables = Some(input::json(path, "variables")?);
+        }
+        if let Some(name) = operation_name.filter(|_| settings.text("operation_name").is_none()) {
+            options = options.operation_name(name);
+        }
+        Ok((query, variables, options))
+    }
+}
+
 pub fn run(args: Args) -> Result<ExitCode, Error> {
     let settings = &args.driver.settings;
-    let mut options = settings.own_options()?;
-    let Request { query, mut variables, operation_name } = Request::read(&args.file)?;
-    if let Some(path) = &args.variables {
-        if variables.is_some() {
-            return Err(Error::input(format!(
-                "--variables and {} both give variables",
-                input::name(&args.file)
-            )));
-        }
-        variables = Some(input::json(path, "variables")?);
-    }
-    if let Some(name) = operation_name.filter(|_| settings.text("operation_name").is_none()) {
-        options = options.operation_name(name);
-    }
+    let (query, variables, mut options) = args.files.read(settings)?;
     if let Some(key) = settings.recipe_key() {
         options = options.idempotency_key(key);
     }

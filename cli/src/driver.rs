@@ -58,7 +58,7 @@ impl Driver {
                     .map_err(|()| call.cancel())?,
                 Step::Failed(attempt) => report::log(attempt.message),
                 Step::Reconcile => match self.look_up() {
-                    Some(Lookup::Found(result)) => return Ok(result),
+                    Some(Lookup::Found(result)) => call.found(Some(result)),
                     answer => call.looked_up(matches!(answer, Some(Lookup::Absent))),
                 },
                 Step::Done(result) => return result,

@@ -5,6 +5,7 @@ mod call;
 mod driver;
 mod http;
 mod input;
+mod journal;
 mod report;
 mod sandbox;
 mod settings;
@@ -42,6 +43,9 @@ enum Command {
     /// Send each line of a file, several at once, and print a result for each in order.
     #[command(after_help = batch::EXIT_STATUSES)]
     Batch(batch::Args),
+    /// Enqueue and deliver writes, and look after the journal that records them.
+    #[command(subcommand)]
+    Journal(journal::Command),
     /// Show, or reset, the pace and breaker that processes share.
     Status(status::Args),
     /// Compare retry strategies on a herd of clients, in virtual time.
@@ -64,6 +68,7 @@ fn main() -> ExitCode {
         Command::Call(args) => call::run(args),
         Command::Http(args) => http::run(args),
         Command::Batch(args) => batch::run(args),
+        Command::Journal(command) => journal::run(command),
         Command::Status(args) => status::run(args),
         Command::Simulate(args) => simulate::run(args),
         Command::Sandbox(args) => sandbox::run(args),

@@ -72,7 +72,11 @@ pub fn json_line(record: &impl Serialize) -> String {
 
 pub fn success(output: &[u8]) -> ExitCode {
     let mut stdout = io::stdout();
-    match stdout.write_all(output).and_then(|()| stdout.flush()) {
+    printed(stdout.write_all(output).and_then(|()| stdout.flush()))
+}
+
+pub fn printed(result: io::Result<()>) -> ExitCode {
+    match result {
         Err(why) if why.kind() != io::ErrorKind::BrokenPipe => {
             log(format_args!("the call succeeded, but its reply could not be printed: {why}"));
             // The one failing status that does not invite a repeat.

@@ -11,10 +11,10 @@ use steadycall::{Error, Options};
 const TOKEN: &str = "api_key";
 const HEADERS: &str = "headers";
 
-/// The endpoint, and the table's options for one call or for a batch.
-pub struct Settings<const BATCH: bool = false>(ArgMatches);
+/// The endpoint, the client's options, and those of the [`Scope`] that `OWN` stands for.
+pub struct Settings<const OWN: u8 = { Scope::Call as u8 }>(ArgMatches);
 
-impl<const BATCH: bool> clap::Args for Settings<BATCH> {
+impl<const OWN: u8> clap::Args for Settings<OWN> {
     fn augment_args(command: Command) -> Command {
         let endpoint =
             Arg::new("endpoint").long("endpoint").value_name("URL").env("STEADYCALL_ENDPOINT");
@@ -29,7 +29,7 @@ impl<const BATCH: bool> clap::Args for Settings<BATCH> {
     }
 }
 
-impl<const BATCH: bool> clap::FromArgMatches for Settings<BATCH> {
+impl<const OWN: u8> clap::FromArgMatches for Settings<OWN> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self(matches.clone()))
     }
@@ -50,7 +50,7 @@ fn flag(spec: &Spec) -> Arg {
         .hide(spec.name == TOKEN);
     // A call's own options have no variable: one left exported would apply to every call.
     let arg = match spec.scope {
-        Scope::Call => arg,
+        Scope::Call | Scope::Enqueue => arg,
         _ if spec.name == TOKEN => arg,
         _ => arg.env(format!("STEADYCALL_{}", spec.name.to_uppercase())).hide_env_values(true),
     };
@@ -73,9 +73,14 @@ fn flag(spec: &Spec) -> Arg {
     }
 }
 
-impl<const BATCH: bool> Settings<BATCH> {
+impl<const OWN: u8> Settings<OWN> {
+    fn scope() -> Scope {
+        let others = [Scope::Batch, Scope::Enqueue, Scope::Drain];
+        others.into_iter().find(|scope| *scope as u8 == OWN).unwrap_or(Scope::Call)
+    }
+
     fn has(spec: &Spec) -> bool {
-        spec.scope != if BATCH { Scope::Call } else { Scope::Batch }
+        spec.allows(Scope::Client) || (spec.allows(Self::scope()) && spec.name != "placeholders")
     }
 
     pub fn service(&self, lane: Lane) -> Result<Arc<Service>, Error> {
@@ -103,23 +108,25 @@ impl<const BATCH: bool> Settings<BATCH> {
         Service::new(&endpoint, read(given, Scope::Client)?, lane, None)
     }
 
-    /// Those of the call, or of the batch.
+    /// Those that are not the client's.
     pub fn own_options(&self) -> Result<Options, Error> {
-        let scope = if BATCH { Scope::Batch } else { Scope::Call };
-        let mut given = self.given(|spec| spec.scope == scope)?;
-        let keys = self.take_key_headers(&mut self.given(|spec| spec.kind == Kind::Headers)?);
-        given.insert(Dialect::Flag.spell(HEADERS), keys.into());
+        let scope = Self::scope();
+        let mut given = self.given(|spec| Self::has(spec) && !spec.allows(Scope::Client))?;
+        let mut headers = self.given(|spec| spec.kind == Kind::Headers)?;
+        given.insert(Dialect::Flag.spell(HEADERS), self.take_key_headers(&mut headers).into());
         read(given, scope)
     }
 
     /// A key in a flag's header is this call's. In the environment it would be every call's, so
-    /// there it stays among the client's headers, for the core to refuse.
+    /// there it stays among the client's headers, for the core to refuse. An enqueued write takes
+    /// all its flags' headers along, for this client will never send it.
     fn take_key_headers(&self, given: &mut Map<String, Value>) -> Option<Map<String, Value>> {
         let in_flags = self.0.value_source(HEADERS) == Some(ValueSource::CommandLine);
         let headers = given.get_mut(&Dialect::Flag.spell(HEADERS)).filter(|_| in_flags)?;
-        let (keys, others) = std::mem::take(headers.as_object_mut()?)
-            .into_iter()
-            .partition(|(name, _)| name.to_ascii_lowercase().contains("idempotency"));
+        let (keys, others) =
+            std::mem::take(headers.as_object_mut()?).into_iter().partition(|(name, _)| {
+                Self::scope() == Scope::Enqueue || name.to_ascii_lowercase().contains("idempotency")
+            });
         *headers = Value::Object(others);
         Some(keys)
     }

@@ -61,9 +61,11 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     };
     let text = match args.json {
         true => rows.map(|row| report::json_line(&row)).collect(),
-        false => {
-            table::render(["Strategy", "Served", "Calls an order", "Until served"], rows.map(cells))
-        }
+        false => table::render(
+            ["Strategy", "Served", "Calls an order", "Until served"],
+            1,
+            rows.map(cells),
+        ),
     };
     Ok(report::success(text.as_bytes()))
 }

@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
         _ if args.json => listings.iter().map(report::json_line).collect(),
         0 => "No calls have been made lately.\n".into(),
         count if args.reset => format!("Reset {count}.\n"),
-        _ => table::render(head, listings.into_iter().map(row)),
+        _ => table::render(head, 1, listings.into_iter().map(row)),
     };
     Ok(report::success(text.as_bytes()))
 }

@@ -99,9 +99,9 @@ def client(stack, host, name, job):
     return work
 
 
-def medians(contestants, rounds=ROUNDS):
+def medians(contestants, rounds=ROUNDS, warm_ups=2):
     """Runs each in turn, again and again, so that a noisy moment hits all alike."""
-    for _ in range(2):
+    for _ in range(warm_ups):
         for contestant in contestants:
             contestant()
     runs = [[contestant() for contestant in contestants] for _ in range(rounds)]

@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import journals
 import payloads
 from rig import DIST, HOSTS, ON_CLIENT_CORE, PHP_EXTENSION, Rig, client, medians, race, table
 from support.processes import running
@@ -177,7 +178,7 @@ def fpm(rig, _):
     table("Pages under php-fpm", ["steadycall", "A curl handle for each page", "Times"], [row])
 
 
-PARTS = [calls, floor, shapes, encoding, large, leaks, imports, command, fpm]
+PARTS = [calls, floor, shapes, encoding, large, leaks, imports, command, fpm, *journals.PARTS]
 
 if __name__ == "__main__":
     unknown = set(sys.argv[1:]) - {*PEERS, *(part.__name__ for part in PARTS)}

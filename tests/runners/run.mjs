@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { Client, SteadycallError } from '../../bindings-node/lib/index.js';
 
-const DURATIONS = /^(timeout|deadline|settle|.*_delay|key_lifetime)$/;
+const DURATIONS = /^(timeout|deadline|settle|.*_delay|key_lifetime|stop_after)$/;
 const ANSWERS = { found: { found: { id: 'found' } }, found_null: { found: null }, absent: { absent: true } };
 
 const job = JSON.parse(readFileSync(0, 'utf8').replace(/: (\d{16,})/g, ': "BigInt $1"'), (_, value) =>
@@ -64,7 +64,9 @@ try {
     for (let made = 0; made < calls; made++) await call(client);
     await sleep(pause * 1000);
   }
-  if (job.batch === null) result.response = toSnake({ ...(await call(client)), body: null });
+  const write = job.journal === 'enqueue' ? [job.query, job.variables] : [];
+  if (job.journal) result.response = toSnake(await client.journal[job.journal](...write, toNode(job.call_options)));
+  else if (job.batch === null) result.response = toSnake({ ...(await call(client)), body: null });
   else result.results = await batch(client);
 } catch (error) {
   if (!(error instanceof SteadycallError)) throw error;

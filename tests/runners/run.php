@@ -56,7 +56,10 @@ try {
         }
         usleep((int) ($pause * 1e6));
     }
-    if ($job['batch'] === null) {
+    if ($job['journal']) {
+        $write = $job['journal'] === 'enqueue' ? [$job['query'], $variables] : [];
+        $result['response'] = $toSnake($client->journal()->{$job['journal']}(...[...$write, $options]));
+    } elseif ($job['batch'] === null) {
         $result['response'] = ['body' => null] + $toSnake($call($client));
     } else {
         $result['results'] = array_map(

@@ -71,7 +71,11 @@ try:
         for _ in range(calls):
             call(client)
         time.sleep(pause)
-    if job["batch"] is None:
+    if job["journal"]:
+        write = [job["query"], job["variables"]] if job["journal"] == "enqueue" else []
+        record = getattr(client.journal, job["journal"])(*write, **job["call_options"])
+        result["response"] = asyncio.run(record) if is_async else record
+    elif job["batch"] is None:
         result["response"] = {**vars(call(client)), "body": None}
     else:
         result["results"] = batch(client)

@@ -61,10 +61,8 @@ def execute(arguments, stdin="", env=None, timeout=120):
 
 
 def run(front_end, endpoint, query="query { ok }", *, env=None, **fields):
-    job = {"variables": None, "http": None, "reconcile": None, "bursts": [], "call_options": {}}
-    job["batch"] = None
-    job.update(fields, endpoint=endpoint, query=query)
-    job["options"] = {"api_key": TOKEN, "base_delay": 0.05, **fields.get("options", {})}
+    """`journal` is a verb of the outbox. What it gives comes as the result's `response`."""
+    job = _job(endpoint, query, fields)
     if front_end == "command":
         with tempfile.TemporaryDirectory() as folder:
             return _run_command(job, Path(folder), dict(env or {}))
@@ -73,7 +71,31 @@ def run(front_end, endpoint, query="query { ok }", *, env=None, **fields):
     return Result(done.stdout, done.stderr, time.monotonic(), **json.loads(done.stdout))
 
 
-def _run_command(job, folder, env):
+def start(front_end, folder, endpoint, query="query { ok }", **fields):
+    """As `run`, for a process that is to be killed or paused."""
+    job, env, folder = _job(endpoint, query, fields), {}, Path(tempfile.mkdtemp(dir=folder))
+    if front_end == "command":
+        arguments = _command_line(job, folder, env)
+    else:
+        arguments = LIBRARIES[front_end]
+        (folder / "input").write_text(json.dumps(job))
+    with open(folder / "input") as stdin, open(folder / "output", "w") as output:
+        arguments, env = list(map(str, arguments)), {**os.environ, **env}
+        process = subprocess.Popen(arguments, stdin=stdin, stdout=output, stderr=output, env=env)
+    process.output = folder / "output"
+    return process
+
+
+def _job(endpoint, query, fields):
+    job = {"variables": None, "http": None, "reconcile": None, "bursts": [], "call_options": {}}
+    job.update({"batch": None, "journal": None, **fields}, endpoint=endpoint, query=query)
+    job["options"] = {"api_key": TOKEN, "base_delay": 0.05, **fields.get("options", {})}
+    return job
+
+
+def _command_line(job, folder, env):
+    (folder / "input").write_text("".join(json.dumps(item) + "\n" for item in job["batch"] or []))
+
     def file(name, value):
         (folder / name).write_text(json.dumps(value))
         return folder / name
@@ -83,14 +105,18 @@ def _run_command(job, folder, env):
         arguments = ["http", http.pop("method"), http.pop("path")]
         arguments += [f"--{name}={file(name, value)}" for name, value in http.items()]
     elif job["batch"] is not None:
-        (folder / "items").write_text("".join(json.dumps(item) + "\n" for item in job["batch"]))
         arguments = ["batch", "-"]
+    elif job["journal"] == "drain":
+        arguments = ["journal", "work", "--until-empty"]
     else:
         request = {"query": job["query"], "variables": job["variables"]}
-        arguments = ["call", file("request.json", request)]
+        verb = ["journal", job["journal"]] if job["journal"] else ["call"]
+        arguments = [*verb, file("request.json", request)]
     for name, value in {**job["options"], **job["call_options"]}.items():
         if name == "api_key" and value is not None:
             env["STEADYCALL_API_KEY"] = value
+        elif name == "journal" and value is not None:
+            env["STEADYCALL_JOURNAL"] = value
         elif name == "headers" and name not in job["call_options"]:
             env["STEADYCALL_HEADERS"] = "\n".join(map(": ".join, value.items()))
         elif name == "headers":
@@ -108,14 +134,18 @@ def _run_command(job, folder, env):
             f"--reconcile=echo >>{path}; case $(wc -l <{path}) in {turns}*) {last};; esac"
         )
     flags = [f"--endpoint={job['endpoint']}", "--error-format=json"]
-    if job["batch"] is None:
-        done = execute([COMMAND, *arguments, *flags, "--details"], env=env)
-    else:
-        done = execute([COMMAND, *arguments, *flags], (folder / "items").read_text(), env)
-    result = Result(done.stdout, done.stderr, time.monotonic(), len(asked.read_text()))
+    if job["batch"] is None and not job["journal"]:
+        flags.append("--details")
+    return [COMMAND, *arguments, *flags]
+
+
+def _run_command(job, folder, env):
+    done = execute(_command_line(job, folder, env), (folder / "input").read_text(), env)
+    lookups = len((folder / "asked").read_text())
+    result = Result(done.stdout, done.stderr, time.monotonic(), lookups)
     if job["batch"] is not None and done.returncode != EXIT_STATUSES["input"]:
         result.results = [json.loads(line) for line in done.stdout.splitlines()]
-    elif done.returncode == 0:
+    elif done.returncode == 0 or (job["journal"] and done.stdout):
         result.response = json.loads(done.stdout)
     else:
         result.error = json.loads(done.stderr.splitlines()[-1])

@@ -11,7 +11,7 @@ from ._errors import (
     interrupted,
 )
 from ._native import VERSION
-from ._records import ABSENT, Attempt, Found, Response
+from ._records import ABSENT, Attempt, Drained, Entry, Found, Response
 
 __version__ = VERSION
 __all__ = [
@@ -19,6 +19,8 @@ __all__ = [
     "AsyncClient",
     "Attempt",
     "Client",
+    "Drained",
+    "Entry",
     "Found",
     "InDoubtError",
     "InputError",

@@ -1,4 +1,4 @@
-"""What the blocking and async clients share: everything but the waiting."""
+"""Does what each of a call's steps asks, blocking or on an event loop. It decides nothing."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from ._records import Absent, Attempt, Found, Response
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
     from collections.abc import Callable, Mapping
     from logging import Logger
     from typing import Any
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ._options import ClientOptions
+    from ._waker import Waker
 
     Hook = Callable[..., Any]
 
@@ -79,6 +81,7 @@ class Calling:
     call: _native.Call
     reconcile: Hook | None = None
     lookup_error: Exception | None = None
+    found: Found | None = None
 
     def __init__(self, on_attempt: Hook | None, options: dict[str, Any]) -> None:
         self.on_attempt = on_attempt
@@ -93,12 +96,13 @@ class Calling:
             self.lookup_error = error
             return None
 
-    def is_found(self, answer: object) -> bool:
+    def looked_up(self, answer: object) -> None:
         """Passes on a look-up's answer. `Found(None)` is a miss that somebody forgot to check."""
         if isinstance(answer, Found) and answer.result is not None and answer.result is not False:
-            return True
-        self.call.looked_up(isinstance(answer, Absent))
-        return False
+            self.found = answer
+            self.call.found(answer.result)
+        else:
+            self.call.looked_up(isinstance(answer, Absent))
 
     def response(self, data: Any) -> Response:
         record, body = self.call.response()
@@ -114,3 +118,61 @@ class Calling:
         error = exception.__dict__["_steadycall_error"] = from_record(record)
         if error.outcome in ("unknown", "partial"):
             logger().warning("%s (idempotency key %s)", error, error.idempotency_key)
+
+
+def finish(calling: Calling) -> Any:
+    """Blocks until the call is over."""
+    try:
+        while True:
+            step, value = calling.call.step()
+            if step == DONE:
+                if calling.on_attempt is not None:
+                    report(calling.call.successful_attempt(), calling.on_attempt)
+                return value if calling.found is None else calling.found.result
+            if step == FAILED:
+                report(value, calling.on_attempt)
+            else:
+                calling.looked_up(calling.look_up())
+    except BaseException as exception:
+        calling.ended_by(exception)
+        raise
+
+
+async def finish_on_loop(calling: Calling) -> Any:
+    loop, waker = _current_waker()
+    ticket = next(waker.tickets) & 0xFFFFFFFF
+    try:
+        while True:
+            step, value = calling.call.step(waker.queue, ticket)
+            if step == WAIT:
+                woken = waker.waiting[ticket] = loop.create_future()
+                await woken
+            elif step == DONE:
+                if calling.on_attempt is not None:
+                    report(calling.call.successful_attempt(), calling.on_attempt)
+                return value if calling.found is None else calling.found.result
+            elif step == FAILED:
+                report(value, calling.on_attempt)
+            else:
+                calling.looked_up(await _look_up(calling))
+    except BaseException as exception:
+        waker.waiting.pop(ticket, None)
+        calling.ended_by(exception)
+        raise
+
+
+async def _look_up(calling: Calling) -> Any:
+    answer = calling.look_up()
+    try:
+        return await answer if hasattr(answer, "__await__") else answer
+    except Exception as error:
+        calling.lookup_error = error
+        return None
+
+
+def _current_waker() -> tuple[AbstractEventLoop, Waker]:
+    """Imports asyncio at the first call, then steps aside for the real function."""
+    from ._waker import current
+
+    globals()["_current_waker"] = current
+    return current()

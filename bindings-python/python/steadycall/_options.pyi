@@ -22,6 +22,8 @@ class ClientOptions(TypedDict, total=False):
     settle: float | None
     rate: str | None
     shared_state: str | None
+    journal: str | PathLike[str] | None
+    account: str | None
     ca_file: str | PathLike[str] | None
     proxy: str | None
     allow_insecure_http: bool | None
@@ -45,6 +47,7 @@ class CallOptions(TypedDict, total=False):
     max_response_bytes: int | None
     idempotency_key: str | None
     operation_name: str | None
+    operation_id: str | None
     # generated: end
 
 class BatchOptions(TypedDict, total=False):
@@ -68,3 +71,33 @@ class HttpOptions(CallOptions, total=False):
     query: Mapping[str, Any] | None
     json: Any
     body: bytes | str | None
+
+class EnqueueOptions(TypedDict, total=False):
+    # generated: enqueue options
+    headers: Mapping[str, str] | None
+    idempotency: Literal["auto", "header", "none"] | None
+    key_lifetime: float | None
+    idempotency_key: str | None
+    operation_name: str | None
+    operation_id: str | None
+    group: str | None
+    placeholders: Literal["?", "$1", "%s"] | None
+    # generated: end
+
+class DrainOptions(TypedDict, total=False):
+    on_attempt: Callable[[Attempt], object] | None
+    # generated: drain options
+    headers: Mapping[str, str] | None
+    timeout: float | None
+    deadline: float | None
+    max_attempts: int | None
+    base_delay: float | None
+    max_delay: float | None
+    jitter: Literal["up", "centered", "full", "none"] | None
+    idempotency: Literal["auto", "header", "none"] | None
+    key_lifetime: float | None
+    settle: float | None
+    max_response_bytes: int | None
+    concurrency: int | None
+    stop_after: float | None
+    # generated: end

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Final
+    from typing import Any, Final, Literal
 
 
 class _Frozen:
@@ -59,7 +59,42 @@ class Response(_Frozen):
     attempts: list[Attempt]
     idempotency_key: str | None
     reconciled: bool
+    replayed: bool
+    """Whether it came from the journal, so that this call sent nothing."""
     body: bytes
+
+
+class Entry(_Frozen):
+    """A write in the journal. Times are seconds since 1970."""
+
+    _shown = ("operation_id", "state", "outcome")
+
+    operation_id: str
+    state: Literal["pending", "sending", "done", "failed", "in_doubt", "discarded"]
+    outcome: Literal["not_applied", "partial", "unknown"] | None
+    origin: str
+    account: str | None
+    group: str | None
+    idempotency_key: str | None
+    attempt_count: int
+    created_at: float
+    first_sent_at: float | None
+    updated_at: float
+    due_at: float | None
+    problem: str | None
+    data: Any
+    errors: list[Any]
+
+
+class Drained(_Frozen):
+    """What one drain did, and how many writes it left waiting."""
+
+    _shown = ("delivered", "failed", "in_doubt", "waiting")
+
+    delivered: int
+    failed: int
+    in_doubt: int
+    waiting: int
 
 
 class Found(_Frozen):

@@ -44,9 +44,11 @@ impl Line {
             let mut members = Members::parse(text.trim_end())?;
             let Request { query, variables, operation_name } = Request::take_from(&mut members)?;
             let key = members.either("idempotencyKey", "idempotency_key")?;
+            let id = members.either("operationId", "operation_id")?;
             members.finish()?;
             let options = operation_name.into_iter().fold(Options::new(), Options::operation_name);
             let options = key.into_iter().fold(options, Options::idempotency_key);
+            let options = id.into_iter().fold(options, Options::operation_id);
             batch.prepare(Operation::Graphql { query: &query, variables }, options)
         };
         // The parser counts its one line as the first.

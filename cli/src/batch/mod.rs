@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 
 use steadycall::Error;
-use steadycall::host::{Batch, BatchStep, Bell, KeepText, Lane};
+use steadycall::host::{Batch, BatchStep, Bell, KeepText, Lane, Scope};
 
 use crate::settings::Settings;
 use crate::signals::{SIGNAL_CHECK, catch_signals};
@@ -25,12 +25,12 @@ pub const EXIT_STATUSES: &str = "Exit status: 0 all succeeded, 2 bad usage and n
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// One JSON request a line (query, variables, operationName, idempotencyKey); - is standard
-    /// input.
+    /// One JSON request a line (query, variables, operationName, idempotencyKey, operationId); -
+    /// is standard input.
     #[arg(default_value = "-")]
     file: PathBuf,
     #[command(flatten)]
-    settings: Settings<true>,
+    settings: Settings<{ Scope::Batch as u8 }>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {

@@ -78,7 +78,6 @@ impl fmt::Debug for Client {
 pub(crate) struct Driver {
     call: Call,
     hooks: Hooks,
-    found: Option<Json>,
 }
 
 pub(crate) enum Pause {
@@ -99,16 +98,12 @@ impl Driver {
         let call = Call::new(service, operation, &options, options.hooks.reconcile.is_some())?;
         let mut hooks = options.hooks;
         hooks.on_attempt = hooks.on_attempt.or_else(|| service.options.hooks.on_attempt.clone());
-        Ok(Self { call, hooks, found: None })
+        Ok(Self { call, hooks })
     }
 
     pub fn next(&mut self) -> Pause {
         loop {
-            let step = self
-                .found
-                .take()
-                .map_or_else(|| self.call.step(&mut KeepText), |data| Step::Done(Ok(data)));
-            match step {
+            match self.call.step(&mut KeepText) {
                 Step::Io(io) => return Pause::Io(io),
                 Step::Failed(attempt) => {
                     tracing::warn!(request_id = attempt.request_id, "{}", attempt.message);
@@ -120,7 +115,9 @@ impl Driver {
                 },
                 Step::Done(result) => {
                     let result = result.map(|data| self.call.response(data));
-                    if let Ok(Response { reconciled: false, attempts, .. }) = &result {
+                    if let Ok(Response { reconciled: false, replayed: false, attempts, .. }) =
+                        &result
+                    {
                         attempts.last().into_iter().for_each(|attempt| self.observe(attempt));
                     }
                     return Pause::Done(Box::new(result));
@@ -131,7 +128,7 @@ impl Driver {
 
     pub fn looked_up(&mut self, lookup: Lookup) {
         match lookup {
-            Lookup::Found(data) => self.found = Some(data),
+            Lookup::Found(data) => self.call.found(Some(data)),
             other => self.call.looked_up(matches!(other, Lookup::Absent)),
         }
     }

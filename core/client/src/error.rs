@@ -30,6 +30,8 @@ pub enum ErrorKind {
     /// The reply is not GraphQL, or is past a limit.
     BadReply,
     Cancelled,
+    /// The journal cannot be used, or what it holds ends the call.
+    Journal,
     /// A fault in steadycall itself.
     Internal,
 }

@@ -11,56 +11,64 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use steadycall_policy::{Action, Machine, Seconds, Turn};
 
+use crate::chore::Mailbox;
+use crate::journalled::{Lease, Tending};
+use crate::json::KeepText;
 use crate::process::{Process, lock};
 use crate::request::Request;
 use crate::transport::{Departure, Exchange, Fault, Lane, exchange};
 use crate::{ErrorKind, clock, verdict};
 
 /// What a call shares with its I/O.
-pub(crate) struct Flight {
-    pub request: Request,
-    pub progress: Mutex<Progress>,
-}
-
 pub(crate) struct Progress {
+    /// A journal may replace it with the request that an earlier call began.
+    pub request: Arc<Request>,
     pub machine: Machine,
+    pub lease: Option<Box<Lease>>,
     /// The attempt that has not been judged yet: when it began, and whether it left.
     pub sending: Option<(Seconds, Departure)>,
+    /// With no attempt under way, it is a fault of ours, or a result that is known already.
     pub result: Option<Exchange>,
     /// Whether the result looks as if no retry will follow.
     pub served: bool,
     pub abandoned: bool,
 }
 
-pub struct Io(pub(crate) Arc<Flight>);
+#[derive(Clone)]
+pub(crate) struct Flight(pub Arc<Mutex<Progress>>);
 
-impl Io {
-    pub(crate) async fn run(self, lane: Lane) {
-        let mut work = pin!(self.advance(lane));
-        std::future::poll_fn(|context| {
-            catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))).unwrap_or_else(|_| {
-                self.fail("steadycall panicked while sending");
-                Poll::Ready(())
-            })
-        })
-        .await;
+#[derive(Clone)]
+pub struct Io(Work);
+
+#[derive(Clone)]
+enum Work {
+    Flight(Flight),
+    Mail(Mailbox),
+}
+
+impl Flight {
+    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+        lock(&self.0)
     }
 
     /// Ends after a send, or when the machine wants something that only the host can do.
     async fn advance(&self, lane: Lane) {
-        let request = &self.0.request;
-        let (timeout, departure) = loop {
-            let now = clock::now();
-            let action = {
+        let is_journalled = self.progress().lease.is_some();
+        let (request, began, timeout, departure) = loop {
+            let now = match is_journalled {
+                true => self.hold_lease().await,
+                false => Some(clock::now()),
+            };
+            let Some(now) = now else { return };
+            let (request, action) = {
                 let mut progress = self.progress();
+                let request = progress.request.clone();
                 match (!progress.abandoned).then(|| progress.machine.next(now)) {
                     Some(Action::Send { timeout }) => {
-                        break (
-                            timeout,
-                            progress.sending.insert((now, Departure::default())).1.clone(),
-                        );
+                        let (_, departure) = progress.sending.insert((now, Departure::default()));
+                        break (request, now, timeout, departure.clone());
                     }
-                    action => action,
+                    action => (request, action),
                 }
             };
             match (action, &request.governor) {
@@ -77,26 +85,83 @@ impl Io {
                 _ => return,
             }
         };
-        let result = exchange(request, &departure, timeout, lane).await;
-        let (news, now) = (verdict::news(request, &result), result.ended);
+        let result = exchange(&request, &departure, began, timeout, lane).await;
+        let (news, now) = (verdict::news(&request, &result), result.ended);
+        // A journal must hear of a reply now, however long the host takes to read it.
+        let served = news.is_served()
+            && (!is_journalled || verdict::verdict(&request, &result, true, &mut KeepText).is_ok());
         let report = {
-            let mut progress = self.progress();
-            (progress.result, progress.served) = (Some(result), news.is_served());
-            progress.machine.report(news, now)
+            let Progress { machine, lease, result: kept, served: is_served, .. } =
+                &mut *self.progress();
+            if let (true, Some(lease), Some(head), Ok(body)) =
+                (served, lease, &result.head, &result.body)
+            {
+                lease.succeeded(&request, head, body, machine);
+            }
+            (*kept, *is_served) = (Some(result), served);
+            machine.report(news, now)
         };
         if let Some(governor) = &request.governor {
             let paced = governor.report(report, now).await;
             self.progress().machine.reported(paced);
         }
+        if is_journalled {
+            self.hear_journal().await;
+        }
     }
 
-    fn progress(&self) -> MutexGuard<'_, Progress> {
-        lock(&self.0.progress)
+    /// Gives the instant at which the lease allows the machine's next move, unless that is the
+    /// host's.
+    async fn hold_lease(&self) -> Option<Seconds> {
+        loop {
+            self.hear_journal().await;
+            let now = clock::now();
+            let tending = self.progress().tend(now);
+            match tending {
+                Tending::Go => return Some(now),
+                Tending::Await => {}
+                Tending::SleepUntil(at) => tokio::time::sleep(clock::duration(at - now)).await,
+                Tending::Return => return None,
+            }
+        }
+    }
+
+    async fn hear_journal(&self) {
+        std::future::poll_fn(|context| self.progress().hear_journal(context)).await;
+    }
+}
+
+impl Io {
+    pub(crate) fn flight(flight: &Flight) -> Self {
+        Self(Work::Flight(flight.clone()))
+    }
+
+    pub(crate) fn mail(mailbox: Mailbox) -> Self {
+        Self(Work::Mail(mailbox))
+    }
+
+    pub(crate) async fn run(self, lane: Lane) {
+        let mut work = match &self.0 {
+            Work::Flight(flight) => pin!(flight.advance(lane)),
+            Work::Mail(mailbox) => return mailbox.wait().await,
+        };
+        std::future::poll_fn(|context| {
+            catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))).unwrap_or_else(|_| {
+                self.fail("steadycall panicked while sending");
+                Poll::Ready(())
+            })
+        })
+        .await;
     }
 
     pub(crate) fn fail(&self, cause: &str) {
-        let failed = || Exchange::faulty(Fault::new(ErrorKind::Internal, cause));
-        self.progress().result.get_or_insert_with(failed);
+        match &self.0 {
+            Work::Flight(flight) => {
+                let failed = || Exchange::faulty(Fault::new(ErrorKind::Internal, cause));
+                flight.progress().result.get_or_insert_with(failed);
+            }
+            Work::Mail(mailbox) => mailbox.fail(cause),
+        }
     }
 
     /// Runs on this thread. Every `patience`, `keep_going` is asked outside the runtime, where a

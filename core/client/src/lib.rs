@@ -21,6 +21,7 @@
 mod batch;
 pub mod blocking;
 mod call;
+mod chore;
 mod client;
 mod clock;
 mod document;
@@ -29,6 +30,8 @@ mod error;
 mod explain;
 mod hooks;
 mod io;
+mod job;
+mod journalled;
 mod json;
 mod options;
 mod process;
@@ -45,7 +48,7 @@ pub use client::Client;
 pub use error::{Category, Error, ErrorKind, ErrorRecord};
 pub use hooks::Lookup;
 pub use json::Json;
-pub use options::{Headers, Idempotency, Options, Secret};
+pub use options::{Headers, Idempotency, JournalAt, Options, Secret};
 pub use request::Body;
 pub use response::{Attempt, Response};
 pub use steadycall_policy::{Jitter, Outcome};
@@ -55,7 +58,12 @@ pub use steadycall_policy::{Jitter, Outcome};
 pub mod host {
     pub use crate::batch::{Batch, BatchStep, Bell};
     pub use crate::call::{Call, Step};
+    pub use steadycall_journal as journal;
+
+    pub use crate::chore::Chore;
     pub use crate::io::Io;
+    pub use crate::job::Job;
+    pub use crate::journalled::{Outbox, View, pack_result, scope_of, unusable, with_account};
     pub use crate::json::{
         Builder, Building, Decode, Encoder, KeepText, MAX_DEPTH, Unencodable, scan,
     };

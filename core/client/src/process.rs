@@ -1,4 +1,5 @@
-//! State that belongs to one process: runtimes, connection pools, trusted roots and governors.
+//! State that belongs to one process: runtimes, connection pools, trusted roots, governors
+//! and journals.
 //!
 //! A forked child must not touch its parent's sockets, threads or locks. So all of it hangs off
 //! one pointer that is tied to the process id; a child leaks the old state and makes its own.
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustls::RootCertStore;
+use steadycall_journal::{Journal, Location};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::shared::{Connections, Memory};
@@ -21,6 +23,7 @@ pub(crate) struct Process {
     pub system_roots: OnceLock<Arc<RootCertStore>>,
     pub governors: Memory,
     pub redis: Connections,
+    pub journals: Mutex<HashMap<Location, Journal>>,
     blocking: OnceLock<Runtime>,
     background: Mutex<Option<Handle>>,
 }

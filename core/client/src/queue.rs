@@ -38,9 +38,9 @@ impl Queue {
 
     /// `ticket` appears in [`take_ready`](Self::take_ready) when the I/O has ended.
     pub fn submit(&self, io: Io, ticket: u32) -> Running {
-        let flight = io.0.clone();
+        let unstarted = io.clone();
         self.spawn(|| io.run(Lane::Background), ticket).unwrap_or_else(|why| {
-            Io(flight).fail(&format!("could not start the background thread: {why}"));
+            unstarted.fail(&format!("could not start the background thread: {why}"));
             self.ring(ticket);
             Running(None)
         })

@@ -7,10 +7,12 @@ use bytes::Bytes;
 use http::Method;
 use http::header::{self, HeaderMap};
 use serde_json::Value;
+use steadycall_journal::{Draft, random_key};
 use steadycall_policy::{Backoff, Jitter, Limits, Protection, Safety, Seconds, method_writes};
 use url::Url;
 
 use crate::document::{Document, fingerprint};
+use crate::journalled::Target;
 use crate::options::Scope;
 use crate::service::{Service, add_headers, default_header, header_value};
 use crate::shared::{Link, credentials};
@@ -57,6 +59,7 @@ pub enum Operation<'a> {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct Request {
     pub service: Arc<Service>,
     pub is_graphql: bool,
@@ -71,6 +74,8 @@ pub(crate) struct Request {
     pub governor: Option<Arc<Link>>,
     /// Tells this operation from others, whatever its variables.
     pub operation: u64,
+    /// What the journal keeps of it.
+    pub draft: Option<Arc<Draft>>,
 }
 
 impl Request {
@@ -81,6 +86,17 @@ impl Request {
         can_reconcile: bool,
     ) -> Result<Self, Error> {
         options.check_scope(Scope::Call)?;
+        Self::checked(service, operation, options, can_reconcile)
+    }
+
+    /// For options whose scope has been checked.
+    pub fn checked(
+        service: &Arc<Service>,
+        operation: Operation,
+        options: &Options,
+        can_reconcile: bool,
+    ) -> Result<Self, Error> {
+        let target = options.operation_id.as_ref().and_then(|_| Target::of(&operation));
         let is_graphql = matches!(operation, Operation::Graphql { .. });
         let mut request = Self {
             service: service.clone(),
@@ -98,6 +114,7 @@ impl Request {
                 .unwrap_or_default(),
             governor: service.governor.clone(),
             operation: 0,
+            draft: None,
         };
         if options.headers.is_some() {
             add_headers(Arc::make_mut(&mut request.headers), options.headers.as_ref())?;
@@ -119,7 +136,25 @@ impl Request {
             }
         }
         request.protect(writes, options, can_reconcile)?;
+        request.draft = request.draft(target, options)?;
         Ok(request)
+    }
+
+    /// Becomes the request that an earlier call began.
+    pub fn carry_on(
+        &mut self,
+        body: Bytes,
+        key: Option<&str>,
+        protection: Option<Protection>,
+    ) -> Result<(), Error> {
+        let can_reconcile = matches!(self.safety, Safety::Write { can_reconcile: true, .. });
+        (self.body, self.safety) = (body, Safety::Write { protection, can_reconcile });
+        if self.key.as_deref() == key {
+            return Ok(());
+        }
+        self.key = key.map(Into::into);
+        Arc::make_mut(&mut self.headers).remove(&self.service.key_header);
+        self.send_key()
     }
 
     /// Returns whether it is a write.
@@ -199,7 +234,7 @@ impl Request {
         options: &Options,
         can_reconcile: bool,
     ) -> Result<(), Error> {
-        let Service { options: client, profile, key_header, .. } = &*self.service;
+        let Service { options: client, key_header, .. } = &*self.service;
         let in_header = self
             .headers
             .get(key_header)
@@ -214,41 +249,44 @@ impl Request {
             }
             (key, in_header) => key.or(in_header),
         };
-        let honoured = match options.idempotency.or(client.idempotency) {
-            Some(Idempotency::Header) => true,
-            Some(Idempotency::None) => false,
-            _ => profile.writes.honours_key,
-        };
         if writes {
-            let lifetime =
-                options.key_lifetime.or(client.key_lifetime).map(|life| life.as_secs_f64());
-            let protection = honoured.then(|| Protection {
-                key_lifetime: lifetime
-                    .or(profile.writes.key_lifetime)
-                    .unwrap_or(ASSUMED_KEY_LIFETIME),
-                callers_key: self.key.is_some(),
-            });
+            let callers_key = self.key.is_some();
+            let lifetime = self.service.key_lifetime(options);
+            let protection = lifetime.map(|key_lifetime| Protection { key_lifetime, callers_key });
             self.safety = Safety::Write { protection, can_reconcile };
-            if honoured && self.key.is_none() {
-                self.key = Some(random_key()?);
+            if protection.is_some() && !callers_key {
+                self.key = Some(random_key().map_err(|why| Error::input(why.to_string()))?);
             }
         }
-        if let Some(key) = &self.key {
-            // Servers trim a header, which would make two keys one.
-            if key.is_empty() || key.trim() != key {
-                return Err(Error::input(format!(
-                    "{} is empty, or begins or ends with a space",
-                    named()
-                )));
-            }
-            Arc::make_mut(&mut self.headers)
-                .insert(key_header, header_value(&named(), key, false)?);
+        self.send_key()
+    }
+
+    fn send_key(&mut self) -> Result<(), Error> {
+        let Some(key) = &self.key else { return Ok(()) };
+        let name = self.service.options.dialect.spell("idempotency_key");
+        // Servers trim a header, which would make two keys one.
+        if key.is_empty() || key.trim() != key {
+            return Err(Error::input(format!("{name} is empty, or begins or ends with a space")));
         }
+        let value = header_value(&name, key, false)?;
+        Arc::make_mut(&mut self.headers).insert(&self.service.key_header, value);
         Ok(())
     }
 }
 
 impl Service {
+    /// How long the service remembers a key in the header, if it does.
+    pub(crate) fn key_lifetime(&self, call: &Options) -> Option<Seconds> {
+        let (client, writes) = (&self.options, &self.profile.writes);
+        let honoured = match call.idempotency.or(client.idempotency) {
+            Some(Idempotency::Header) => true,
+            Some(Idempotency::None) => false,
+            _ => writes.honours_key,
+        };
+        let given = call.key_lifetime.or(client.key_lifetime).map(|life| life.as_secs_f64());
+        honoured.then(|| given.or(writes.key_lifetime).unwrap_or(ASSUMED_KEY_LIFETIME))
+    }
+
     pub(crate) fn limits(&self, call: &Options) -> Result<Limits, Error> {
         let client = &self.options;
         let seconds =
@@ -304,13 +342,4 @@ fn append_query(url: &mut Url, query: &Json) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-/// Straight from the operating system: a generator's state would be copied by `fork`, and
-/// siblings with equal keys would swallow each other's orders.
-fn random_key() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|why| Error::input(format!("the system gave no randomness for a key: {why}")))?;
-    Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string())
 }

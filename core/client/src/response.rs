@@ -14,7 +14,7 @@ use crate::{ErrorKind, Json};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Attempt {
-    /// From 1.
+    /// From 1; 0 for a warning about the journal.
     pub number: u32,
     /// What went wrong; none for a success.
     pub kind: Option<ErrorKind>,
@@ -27,6 +27,23 @@ pub struct Attempt {
     pub wait: Option<Seconds>,
     /// All of the above as a line for a log.
     pub message: String,
+}
+
+impl Attempt {
+    /// A warning about the journal, which goes where failed attempts go.
+    pub(crate) fn of_journal(message: String) -> Self {
+        Self {
+            number: 0,
+            kind: Some(ErrorKind::Journal),
+            status: None,
+            code: None,
+            sub_code: None,
+            request_id: None,
+            duration: 0.0,
+            wait: None,
+            message,
+        }
+    }
 }
 
 /// A success, with all that is known of it.
@@ -45,6 +62,8 @@ pub struct Response<Data = Json> {
     pub idempotency_key: Option<String>,
     /// Whether the result came from `reconcile`.
     pub reconciled: bool,
+    /// Whether it came from the journal, so that this call sent nothing.
+    pub replayed: bool,
     /// The whole body, as it came.
     #[serde(skip)]
     pub body: Bytes,

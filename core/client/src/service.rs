@@ -8,6 +8,7 @@ use steadycall_policy::{Profile, Rate};
 use url::Url;
 
 use crate::endpoint::{Endpoint, is_loopback};
+use crate::journalled::Book;
 use crate::options::{Headers, Scope};
 use crate::secrets::{Secrets, is_credential};
 use crate::shared::{Link, Store, credentials};
@@ -30,6 +31,7 @@ pub struct Service {
     pub(crate) route: Arc<Route>,
     pub(crate) governor: Option<Arc<Link>>,
     pub(crate) rate: Option<Rate>,
+    pub(crate) book: Option<Book>,
 }
 
 impl Service {
@@ -61,6 +63,7 @@ impl Service {
         default_header(&mut graphql_headers, header::ACCEPT, ACCEPT_GRAPHQL);
         let (headers, graphql_headers) = (Arc::new(headers), Arc::new(graphql_headers));
         let service = Self {
+            book: Book::chosen(&endpoint, &profile, &options)?,
             endpoint,
             profile,
             options,

@@ -6,10 +6,12 @@
 #![forbid(unsafe_code)]
 
 mod backoff;
+mod canonical;
 mod envelope;
 mod failure;
 mod governor;
 mod headers;
+mod history;
 mod machine;
 mod operation;
 mod profile;
@@ -18,9 +20,11 @@ mod rate;
 mod stated_wait;
 
 pub use backoff::{Backoff, Jitter};
+pub use canonical::canonical_document;
 pub use envelope::{Envelope, Problem};
 pub use failure::{Class, Effect, Failure, Reply};
 pub use governor::{Ask, Caller, Governor, News, Pass, Report, Status, Turn};
+pub use history::History;
 pub use machine::{Action, Limits, Machine, Outcome, Protection, Safety, Stop};
 pub use operation::{document_names, document_writes, method_writes};
 pub use profile::Profile;

@@ -21,6 +21,9 @@ pub struct Profile {
     pub hosts: Vec<String>,
     /// The limit that the vendor documents.
     pub rate: Option<Rate>,
+    /// Each shop has an endpoint of its own, so any token for it is the same shop's.
+    #[serde(default)]
+    pub endpoint_names_account: bool,
     pub token: Token,
     pub replies: Replies,
     pub codes: Codes,

@@ -9,7 +9,7 @@ use steadycall::host::{Dialect, Kind, OPTIONS, Scope, Spec};
 type Render = fn(&Spec) -> String;
 
 /// A file, the name of a region in it, which options go there, and how each is written.
-const REGIONS: [(&str, &str, Option<Scope>, Render); 10] = [
+const REGIONS: [(&str, &str, Option<Scope>, Render); 16] = [
     ("bindings-python/python/steadycall/_options.pyi", "client", Some(Scope::Client), python),
     ("bindings-python/python/steadycall/_options.pyi", "call", Some(Scope::Call), python),
     ("bindings-node/lib/options.d.ts", "client", Some(Scope::Client), typescript),
@@ -19,6 +19,12 @@ const REGIONS: [(&str, &str, Option<Scope>, Render); 10] = [
     ("bindings-python/python/steadycall/_options.pyi", "batch", Some(Scope::Batch), python),
     ("bindings-node/lib/options.d.ts", "batch", Some(Scope::Batch), typescript),
     ("bindings-php/stubs/Client.php", "batch", Some(Scope::Batch), php),
+    ("bindings-python/python/steadycall/_options.pyi", "enqueue", Some(Scope::Enqueue), python),
+    ("bindings-node/lib/options.d.ts", "enqueue", Some(Scope::Enqueue), typescript),
+    ("bindings-php/stubs/Journal.php", "enqueue", Some(Scope::Enqueue), php),
+    ("bindings-python/python/steadycall/_options.pyi", "drain", Some(Scope::Drain), python),
+    ("bindings-node/lib/options.d.ts", "drain", Some(Scope::Drain), typescript),
+    ("bindings-php/stubs/Journal.php", "drain", Some(Scope::Drain), php),
     ("docs/options.md", "all", None, markdown),
 ];
 const TABLE_HEAD: &str =
@@ -113,6 +119,8 @@ fn markdown(spec: &Spec) -> String {
         Scope::Client => "client",
         Scope::Call => "call",
         Scope::Batch => "batch",
+        Scope::Enqueue => "enqueue",
+        Scope::Drain => "drain",
         Scope::Both => "any",
     };
     let default =

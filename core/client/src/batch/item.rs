@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use steadycall_policy::Seconds;
+
 use crate::call::{Call, Step};
 use crate::json::KeepText;
 use crate::process::lock;
@@ -30,6 +32,7 @@ impl Item {
                 let mut item = lock(&self.0);
                 let Some(Ok(call)) = &mut *item else { return };
                 match call.last_reply_size().is_none().then(|| call.step(&mut KeepText)) {
+                    Some(Step::Io(_)) if call.is_held_back() => return,
                     Some(Step::Io(io)) => io,
                     Some(Step::Failed(attempt)) => {
                         lock(&failures.0).push_back(attempt);
@@ -44,13 +47,18 @@ impl Item {
         }
     }
 
+    /// No further attempt begins.
+    pub fn hold_back(&self) {
+        lock(&self.0).iter().flatten().for_each(|call| call.progress().abandoned = true);
+    }
+
     /// A reply that has come is kept.
-    pub fn cancel(&self) {
+    pub fn cancel(&self, patience: &mut Seconds) {
         let mut item = lock(&self.0);
         if let Some(Ok(call)) = &mut *item
             && call.last_reply_size().is_none()
         {
-            *item = Some(Err(call.cancel()));
+            *item = Some(Err(call.cancel_within(patience)));
         }
     }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use steadycall_policy::Safety;
 
-use crate::call::{Call, Step};
+use crate::call::{CANCEL_PATIENCE, Call, Step};
 use crate::json::{Decode, KeepText};
 use crate::options::Scope;
 use crate::process::{lock, process_id};
@@ -88,19 +88,7 @@ impl Batch {
     ) -> Result<Self, Error> {
         options.check_scope(Scope::Batch)?;
         service.limits(&options)?;
-        let concurrency =
-            options.concurrency.take().or(service.options.concurrency).unwrap_or(0) as usize;
-        if !(1..=MOST_CONCURRENCY).contains(&concurrency) {
-            let name = options.dialect.spell("concurrency");
-            return Err(Error::input(format!("{name} must be from 1 to {MOST_CONCURRENCY}")));
-        }
-        let mut headers = options.headers.iter().flat_map(|headers| &headers.0);
-        if headers.any(|(name, _)| name.eq_ignore_ascii_case(service.key_header.as_str())) {
-            return Err(Error::input(format!(
-                "{} among a batch's headers would give every write the same key",
-                service.key_header
-            )));
-        }
+        let concurrency = take_concurrency(service, &mut options)?;
         Ok(Self {
             service: service.clone(),
             options,
@@ -125,7 +113,7 @@ impl Batch {
     /// Makes an item's call, which sends nothing until it is pushed.
     pub fn prepare(&self, operation: Operation, options: Options) -> Result<Call, Error> {
         let request = Request::new(&self.service, operation, &options.over(&self.options), false)?;
-        Ok(Call::of(request, true))
+        Call::for_caller(request, true)
     }
 
     /// An item that could not be made keeps its place, with the error as its result.
@@ -145,9 +133,13 @@ impl Batch {
     /// Cancels what is under way. Each item that was pushed still has its result, at once.
     pub fn stop(&mut self) {
         (self.ended, self.stopped, self.active) = (true, true, 0);
+        let running = self.slots.iter().filter(|slot| slot.running.is_some());
+        // First, for each cancelling may wait for the journal.
+        running.for_each(|slot| slot.item.hold_back());
+        let mut patience = CANCEL_PATIENCE;
         for slot in &mut self.slots {
             if slot.running.is_some() {
-                slot.item.cancel();
+                slot.item.cancel(&mut patience);
                 slot.running = None;
             }
         }
@@ -228,7 +220,7 @@ impl Batch {
         match running {
             Some(_) => self.active += 1,
             // There is no background thread, or nothing to run.
-            None => item.cancel(),
+            None => item.cancel(&mut 0.0),
         }
         Slot { item, running, bytes }
     }
@@ -285,4 +277,22 @@ impl Batch {
         self.bytes -= bytes;
         BatchStep::Result(result)
     }
+}
+
+/// Checks the options of work that makes many calls, and leaves those that each call shares.
+pub(crate) fn take_concurrency(service: &Service, options: &mut Options) -> Result<usize, Error> {
+    let concurrency =
+        options.concurrency.take().or(service.options.concurrency).unwrap_or(0) as usize;
+    if !(1..=MOST_CONCURRENCY).contains(&concurrency) {
+        let name = options.dialect.spell("concurrency");
+        return Err(Error::input(format!("{name} must be from 1 to {MOST_CONCURRENCY}")));
+    }
+    let mut headers = options.headers.iter().flat_map(|headers| &headers.0);
+    if headers.any(|(name, _)| name.eq_ignore_ascii_case(service.key_header.as_str())) {
+        return Err(Error::input(format!(
+            "{} among a batch's headers would give every write the same key",
+            service.key_header
+        )));
+    }
+    Ok(concurrency)
 }

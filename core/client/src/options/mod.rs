@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Error;
 pub use table::{OPTIONS, Options};
-pub use value::{Headers, Idempotency, Kind, Secret};
+pub use value::{Headers, Idempotency, JournalAt, Kind, Secret};
 
 /// Where an option may be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,9 @@ pub enum Scope {
     Client,
     Call,
     Batch,
-    /// On the client, and overridden for a batch or a call.
+    Enqueue,
+    Drain,
+    /// On the client, and overridden for a batch, a drain or a call.
     Both,
 }
 
@@ -35,7 +37,14 @@ impl Spec {
     }
 
     pub fn allows(&self, scope: Scope) -> bool {
-        self.scope == scope || self.scope == Scope::Both
+        match (scope, self.scope) {
+            // How it is retried is up to the worker.
+            (Scope::Enqueue, Scope::Both) => {
+                ["headers", "idempotency", "key_lifetime"].contains(&self.name)
+            }
+            (_, Scope::Both) | (Scope::Enqueue, Scope::Call) | (Scope::Drain, Scope::Batch) => true,
+            (given, own) => given == own,
+        }
     }
 }
 
@@ -100,6 +109,8 @@ impl Options {
         let [own, given] = [spec.scope, scope].map(|scope| match scope {
             Scope::Call => "a call",
             Scope::Batch => "a batch",
+            Scope::Enqueue => "an enqueued write",
+            Scope::Drain => "a drain",
             _ => "the client",
         });
         Err(Error::input(format!(

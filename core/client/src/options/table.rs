@@ -4,9 +4,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use steadycall_journal::Placeholders;
 use steadycall_policy::Jitter;
 
-use super::{Headers, Idempotency, Secret, define_options};
+use super::{Headers, Idempotency, JournalAt, Secret, define_options};
 
 define_options! {
     /// The token, sent the way the profile says.
@@ -41,6 +42,11 @@ define_options! {
     /// Who shares one pace, breaker and retry budget: `machine`, `process`, `off`, or all who use
     /// the same `redis://` URL.
     shared_state: Secret, Client, "machine";
+    /// Where writes with an `operation_id` are recorded: the absolute path of a SQLite file, or a
+    /// `postgres://` or `mysql://` URL.
+    journal: JournalAt, Client;
+    /// Names the shop in the journal, where many shops share one endpoint.
+    account: String, Client;
     /// A PEM file of the certificate authorities to trust, in place of the system's.
     ca_file: PathBuf, Client;
     /// The URL of an HTTP or HTTPS proxy, in place of `HTTPS_PROXY` and its kin.
@@ -53,8 +59,16 @@ define_options! {
     idempotency_key: String, Call;
     /// Selects one of the document's operations.
     operation_name: String, Call;
-    /// The most items of a batch that are under way at once.
+    /// Names this write in the journal. The same id again gives the stored result, or carries on.
+    operation_id: String, Call;
+    /// The most items of a batch, or writes of a drain, that are under way at once.
     concurrency: u32, Batch, 8;
+    /// Writes of one group are delivered one at a time, in the order that they were enqueued.
+    group: String, Enqueue;
+    /// How your database driver marks parameters, for `journal.insert`.
+    placeholders: Placeholders, Enqueue;
+    /// How long a drain goes on starting writes. By default, until none is left.
+    stop_after: Duration, Drain;
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! The types that options have, and how each is read from JSON.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
+use steadycall_journal::Placeholders;
 use steadycall_policy::Jitter;
 
 use super::Dialect;
@@ -52,6 +53,16 @@ impl<T: Into<String>> From<T> for Secret {
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("***")
+    }
+}
+
+/// A journal's path or URL. A URL may hold a password, so it never shows in debug output.
+#[derive(Clone, Debug)]
+pub struct JournalAt(pub(crate) Secret);
+
+impl<T: AsRef<Path>> From<T> for JournalAt {
+    fn from(place: T) -> Self {
+        Self(place.as_ref().to_string_lossy().into())
     }
 }
 
@@ -105,6 +116,7 @@ read_by_serde! {
     u64 => Kind::Count,
     bool => Kind::Bool,
     Jitter => Kind::Choice(&["up", "centered", "full", "none"]),
+    Placeholders => Kind::Choice(&["?", "$1", "%s"]),
     Idempotency => Kind::Choice(&["auto", "header", "none"])
 }
 
@@ -112,6 +124,13 @@ impl OptionValue for Secret {
     const KIND: Kind = Kind::Text;
     fn read(value: Value, dialect: Dialect) -> Option<Self> {
         String::read(value, dialect).map(Self)
+    }
+}
+
+impl OptionValue for JournalAt {
+    const KIND: Kind = Kind::Path;
+    fn read(value: Value, dialect: Dialect) -> Option<Self> {
+        Secret::read(value, dialect).map(Self)
     }
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn credentials<'a>(url: &'a Url, headers: &'a HeaderMap) -> Vec<&'a [
 }
 
 /// The URL's parts, less any token.
-pub(super) fn address(url: &Url) -> impl Iterator<Item = &str> {
+pub(crate) fn address(url: &Url) -> impl Iterator<Item = &str> {
     let others = parameters(url).filter(|pair| token_in(pair).is_none());
     std::iter::once(&url[..url::Position::AfterPath]).chain(others)
 }

@@ -17,7 +17,7 @@ use crate::endpoint::Endpoint;
 use crate::process::Process;
 use crate::{Error, Options, clock};
 use file::StateFile;
-pub(crate) use identity::credentials;
+pub(crate) use identity::{address, credentials};
 use key::Key;
 pub(crate) use memory::Memory;
 use record::Record;

@@ -12,6 +12,9 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
+use steadycall_policy::Seconds;
+
+use crate::clock;
 
 const WAITING: u8 = 0;
 const LEFT: u8 = 1;
@@ -40,8 +43,8 @@ impl Departure {
         Gate(self)
     }
 
-    pub(super) fn watch(&self, body: Bytes) -> reqwest::Body {
-        reqwest::Body::wrap(Watched { body, departure: self.clone() })
+    pub(super) fn watch(&self, body: Bytes, not_after: Seconds) -> reqwest::Body {
+        reqwest::Body::wrap(Watched { body, not_after, departure: self.clone() })
     }
 
     fn settle(&self, state: u8) -> u8 {
@@ -53,7 +56,16 @@ impl Departure {
 
 struct Watched {
     body: Bytes,
+    /// A process that was paused may wake with its lease lapsed, before its timer has fired.
+    not_after: Seconds,
     departure: Departure,
+}
+
+impl Watched {
+    fn leaves(&self) -> bool {
+        let is_late = self.departure.is_waiting() && clock::now() > self.not_after;
+        self.departure.settle(if is_late { HELD_BACK } else { LEFT }) == LEFT
+    }
 }
 
 impl Body for Watched {
@@ -64,7 +76,7 @@ impl Body for Watched {
         mut self: Pin<&mut Self>,
         _: &mut Context,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        if self.departure.settle(LEFT) == HELD_BACK {
+        if !self.leaves() {
             return Poll::Ready(Some(Err(io::ErrorKind::Interrupted.into())));
         }
         let body = std::mem::take(&mut self.body);
@@ -72,10 +84,12 @@ impl Body for Watched {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.departure.settle(LEFT) == LEFT && self.body.is_empty()
+        self.leaves() && self.body.is_empty()
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.body.len() as u64)
+        // With no body to fail on, a request that is held back would be sent whole.
+        let is_held_back = self.departure.0.load(Ordering::Acquire) == HELD_BACK;
+        SizeHint::with_exact(self.body.len().max(is_held_back.into()) as u64)
     }
 }

@@ -33,6 +33,7 @@ impl Exchange {
 pub(crate) async fn exchange(
     request: &Request,
     departure: &Departure,
+    began: Seconds,
     timeout: Seconds,
     lane: Lane,
 ) -> Exchange {
@@ -40,7 +41,7 @@ pub(crate) async fn exchange(
     let _gate = departure.close_on_drop();
     let mut head = None;
     let attempt = async {
-        let mut response = send(request, departure, lane).await?;
+        let mut response = send(request, departure, began + timeout, lane).await?;
         let stated_length = response.content_length();
         let headers = std::mem::take(response.headers_mut());
         head = Some(Head { status: response.status(), headers });
@@ -55,6 +56,7 @@ pub(crate) async fn exchange(
 async fn send(
     request: &Request,
     departure: &Departure,
+    not_after: Seconds,
     lane: Lane,
 ) -> Result<reqwest::Response, Fault> {
     let route = request.service.route.in_this_process()?;
@@ -68,7 +70,7 @@ async fn send(
     }
     let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
     *outgoing.headers_mut() = HeaderMap::clone(&request.headers);
-    *outgoing.body_mut() = Some(departure.watch(request.body.clone()));
+    *outgoing.body_mut() = Some(departure.watch(request.body.clone(), not_after));
     let response = FOR_REQUEST.scope(departure.clone(), pool.execute(outgoing)).await?;
     route.note_protocol(response.version() == Version::HTTP_2);
     Ok(response)

@@ -8,11 +8,8 @@ mod turns;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backoff, Class, Effect, Failure, Jitter, Seconds, StatedWait};
+use crate::{Backoff, Class, Effect, Failure, History, Jitter, Seconds, StatedWait};
 use turns::Standing;
-
-/// The share of a key's lifetime that we rely on; the rest covers transit and clock drift.
-const TRUSTED_KEY_LIFE: f64 = 0.95;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
@@ -114,10 +111,9 @@ pub struct Machine {
     /// None for a call without a governor.
     standing: Option<Standing>,
     outcome: Outcome,
-    /// When the first attempt left, which starts the key's life.
-    first_sent: Option<Seconds>,
-    /// When the last doubtful attempt ended, until a look-up clears it.
-    doubt_since: Option<Seconds>,
+    history: History,
+    /// Whether the last attempt set the history's `first_sent`.
+    starts_key_life: bool,
     last_partial: Option<u64>,
     /// The earliest time for another attempt, and the wait that gave it.
     resume_at: Seconds,
@@ -135,12 +131,25 @@ impl Machine {
             skipped: 0,
             standing: None,
             outcome: Outcome::NotApplied,
-            first_sent: None,
-            doubt_since: None,
+            history: History::default(),
+            starts_key_life: false,
             last_partial: None,
             resume_at: now,
             retry_after: None,
         }
+    }
+
+    /// Takes over a write from whoever tried it last, under the protection that it had then.
+    pub fn resume(&mut self, history: History, protection: Option<Protection>, now: Seconds) {
+        if let Safety::Write { can_reconcile, .. } = self.safety {
+            self.safety = Safety::Write { protection, can_reconcile };
+            (self.history, self.outcome) = (history, history.outcome());
+            self.phase = Phase::Send { at: now };
+        }
+    }
+
+    pub fn history(&self) -> History {
+        self.history
     }
 
     pub fn next(&mut self, now: Seconds) -> Action {
@@ -166,7 +175,8 @@ impl Machine {
             }
             Phase::Send { .. } => {
                 self.attempts += 1;
-                self.first_sent.get_or_insert(now);
+                self.starts_key_life = self.history.first_sent.is_none();
+                self.history.first_sent.get_or_insert(now);
                 Action::Send { timeout: self.limits.timeout.min(self.deadline - now) }
             }
         }
@@ -175,6 +185,9 @@ impl Machine {
     /// Takes in the failure of the attempt that just ended.
     pub fn failed(&mut self, failure: &Failure, now: Seconds, rng: &mut impl Rng) {
         let repeated = self.record(failure.effect, now);
+        // An attempt that never left starts no key's life, however long the outage.
+        let never_left = (failure.class, failure.effect) == (Class::Transient, Effect::None);
+        self.history.first_sent.take_if(|_| never_left && self.starts_key_life);
         let backoff = self.limits.backoff.wait(self.attempts + self.skipped, rng);
         let paced = self.standing.as_mut().is_some_and(|own| own.failed(failure, self.attempts));
         let backoff = if paced && self.has_attempts_left() { 0.0 } else { backoff };
@@ -205,7 +218,8 @@ impl Machine {
 
     /// Takes in a look-up that did not find the write.
     pub fn looked_up(&mut self, absent: bool) {
-        let (Phase::LookingUp { asked_at }, Some(doubt_since)) = (self.phase, self.doubt_since)
+        let (Phase::LookingUp { asked_at }, Some(doubt_since)) =
+            (self.phase, self.history.doubt_since)
         else {
             return;
         };
@@ -217,7 +231,7 @@ impl Machine {
         } else if asked_at < settled_at {
             Phase::Reconcile { at: settled_at }
         } else {
-            self.doubt_since = None;
+            self.history.doubt_since = None;
             Phase::Send { at: self.resume_at }
         };
     }
@@ -259,7 +273,8 @@ impl Machine {
             Effect::Partial { fingerprint } => (Outcome::Partial, Some(fingerprint)),
         };
         self.outcome = self.outcome.max(outcome);
-        self.doubt_since = Some(now);
+        self.history.doubt_since = Some(now);
+        self.history.partial |= outcome == Outcome::Partial;
         fingerprint.is_some_and(|print| self.last_partial.replace(print) == Some(print))
     }
 
@@ -272,7 +287,7 @@ impl Machine {
 
     fn reconcile_at(&self, at: Seconds) -> Phase {
         let can_reconcile = matches!(self.safety, Safety::Write { can_reconcile: true, .. });
-        let waits_after_last = !self.has_attempts_left() && Some(at) > self.doubt_since;
+        let waits_after_last = !self.has_attempts_left() && Some(at) > self.history.doubt_since;
         // Part of a partial write exists, so no look-up can make its repeat safe.
         if !can_reconcile || self.outcome == Outcome::Partial {
             Phase::Finished(Stop::Unprotected)
@@ -297,12 +312,11 @@ impl Machine {
     }
 
     fn could_write_twice(&self, at: Seconds) -> bool {
-        self.doubt_since.is_some() && self.protection_at(at).is_none()
+        self.history.doubt_since.is_some() && self.protection_at(at).is_none()
     }
 
     fn protection_at(&self, at: Seconds) -> Option<Protection> {
         let Safety::Write { protection, .. } = self.safety else { return None };
-        let age = at - self.first_sent.unwrap_or(at);
-        protection.filter(|protection| age < protection.key_lifetime * TRUSTED_KEY_LIFE)
+        protection.filter(|protection| self.history.key_lives(protection.key_lifetime, at))
     }
 }

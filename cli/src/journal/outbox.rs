@@ -1,0 +1,81 @@
+//! The journal's verbs that need an endpoint and its token.
+
+use std::convert::Infallible;
+use std::process::ExitCode;
+
+use steadycall::host::{Chore, KeepText, Lane, Operation, Outbox, Scope, Step};
+use steadycall::{Category, Error, Json};
+
+use crate::call::RequestFiles;
+use crate::report;
+use crate::settings::Settings;
+use crate::signals::{SIGNAL_CHECK, catch_signals};
+
+pub const EXIT_STATUSES: &str = "Exit status: 0 stopped cleanly, 2 bad usage, 3 the journal is \
+    unavailable. With --until-empty also 1 a write was refused, 4 a write was parked as in doubt.";
+
+#[derive(clap::Args)]
+pub struct Enqueue {
+    #[command(flatten)]
+    files: RequestFiles,
+    #[command(flatten)]
+    settings: Settings<{ Scope::Enqueue as u8 }>,
+}
+
+#[derive(clap::Args)]
+pub struct Work {
+    /// Stop when nothing is left that can be delivered.
+    #[arg(long)]
+    until_empty: bool,
+    #[command(flatten)]
+    settings: Settings<{ Scope::Drain as u8 }>,
+}
+
+pub fn enqueue(args: Enqueue) -> Result<ExitCode, Error> {
+    let (query, variables, options) = args.files.read(&args.settings)?;
+    let service = args.settings.service(Lane::Background)?;
+    let operation = Operation::Graphql { query: &query, variables };
+    let entry = finish(|| Outbox::of(&service)?.enqueue(operation, options))?;
+    Ok(report::success(report::json_line(&entry).as_bytes()))
+}
+
+pub fn work(args: Work) -> Result<ExitCode, Error> {
+    #[derive(serde::Deserialize)]
+    struct Drained {
+        failed: u64,
+        in_doubt: u64,
+    }
+
+    let service = args.settings.service(Lane::Background)?;
+    let options = args.settings.own_options()?;
+    let drained = finish(|| Outbox::of(&service)?.drain(options, !args.until_empty))?;
+    let printed = report::success(report::json_line(&drained).as_bytes());
+    Ok(match drained.parse().ok().filter(|_| args.until_empty) {
+        Some(Drained { in_doubt: 1.., .. }) => report::exit_status(Category::InDoubt).into(),
+        Some(Drained { failed: 1.., .. }) => report::exit_status(Category::Refused).into(),
+        _ => printed,
+    })
+}
+
+/// Signals are caught before the work starts.
+fn finish(start: impl FnOnce() -> Result<Chore, Error>) -> Result<Json, Error> {
+    let signalled = catch_signals();
+    let mut chore = start()?;
+    let heed_signal = |chore: &Chore| {
+        if signalled() {
+            chore.stop();
+        }
+        Ok::<_, Infallible>(())
+    };
+    loop {
+        let Ok(()) = heed_signal(&chore);
+        match chore.step(&mut KeepText) {
+            Step::Io(io) => {
+                let Ok(()) = io.block(SIGNAL_CHECK, || heed_signal(&chore));
+            }
+            Step::Failed(attempt) => report::log(attempt.message),
+            Step::Reconcile => {}
+            Step::Done(result) => return result,
+        }
+    }
+}

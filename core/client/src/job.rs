@@ -1,0 +1,32 @@
+//! Whatever a host can step through, so that each binding has one loop.
+
+use crate::Error;
+use crate::call::{Call, Step};
+use crate::chore::Chore;
+use crate::json::Decode;
+
+#[expect(clippy::large_enum_variant, reason = "nearly all are calls, and a box would cost each")]
+pub enum Job {
+    Call(Call),
+    Chore(Chore),
+}
+
+impl Job {
+    pub fn step<D: Decode>(&mut self, decoder: &mut D) -> Step<D::Value> {
+        match self {
+            Self::Call(call) => call.step(decoder),
+            Self::Chore(chore) => chore.step(decoder),
+        }
+    }
+
+    pub fn cancel(&mut self) -> Error {
+        match self {
+            Self::Call(call) => call.cancel(),
+            Self::Chore(chore) => chore.cancel(),
+        }
+    }
+
+    pub fn call(&mut self) -> Option<&mut Call> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+}

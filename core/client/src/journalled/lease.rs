@@ -1,0 +1,419 @@
+//! Keeps one call and its entry in step: nothing leaves unless the entry is ours, and says so.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+
+use steadycall_journal::{
+    Begun, Bid, Claimed, Draft, Ending, Entry, Id, Journal, Pending, Setback, State, Text,
+    random_key,
+};
+use steadycall_policy::{Action, History, Machine, Outcome, Protection, Safety, Seconds};
+
+use super::packing::{pack_refusal, pack_reply, unpack, unpack_reply};
+use super::{View, failure, unusable};
+use crate::io::Progress;
+use crate::request::Request;
+use crate::transport::{Exchange, Fault, Head};
+use crate::{Category, Error, ErrorKind, clock};
+
+/// A lease lasts this much longer than an attempt may.
+const MARGIN: Seconds = 8.0;
+/// An attempt begins only this soon after a renewal, so it ends well inside the lease.
+const FRESH: Seconds = MARGIN / 2.0;
+/// Through a longer wait the entry says that nothing left, at the cost of two more commits.
+const LONGEST_ARMED_WAIT: Seconds = 0.25;
+/// How often to look at an entry that another holds.
+const POLL: (Seconds, Seconds) = (0.005, 0.25);
+const STOP_CHECK: Seconds = 0.1;
+/// The longest that a write's own failures put it off.
+const LONGEST_DELAY: Seconds = 300.0;
+
+pub(crate) struct Lease {
+    journal: Journal,
+    id: Id,
+    bid: Bid,
+    holder: Holder,
+    hold: Hold,
+    /// What we asked of the journal, and when.
+    awaited: Option<(Awaited, Seconds)>,
+    earlier_attempts: u32,
+    /// The journal's reason for ending the call before it sent anything.
+    pub refusal: Option<Error>,
+    /// For the log.
+    pub warning: Option<String>,
+    pub replayed: bool,
+}
+
+enum Holder {
+    /// It waits for the result, whoever gets it.
+    Caller {
+        draft: Arc<Draft>,
+        since: Seconds,
+    },
+    Worker {
+        stopping: Arc<AtomicBool>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Hold {
+    Unasked,
+    Busy {
+        ask_at: Seconds,
+    },
+    /// `armed` has the number of attempts when the entry was last marked as about to be sent.
+    Held {
+        since: Seconds,
+        armed: Option<u32>,
+    },
+    /// With the state that we left it in, if we did.
+    Over(Option<State>),
+}
+
+enum Awaited {
+    Begun(Pending<Begun>),
+    Renewed(Pending<bool>, bool),
+    Ended(Pending<Option<State>>),
+}
+
+/// What a call's I/O does next.
+pub(crate) enum Tending {
+    /// What the machine says.
+    Go,
+    Await,
+    SleepUntil(Seconds),
+    /// Back to the host.
+    Return,
+}
+
+impl Lease {
+    pub fn for_caller(request: &Request, draft: Arc<Draft>) -> Result<Self, Error> {
+        let book = request.service.book("operation_id")?;
+        let bid = bid(request.limits.timeout, draft.key_lifetime)?;
+        Ok(Self::new(
+            book.journal(),
+            draft.id.clone(),
+            bid,
+            Holder::Caller { draft, since: clock::now() },
+        ))
+    }
+
+    pub(super) fn for_worker(
+        journal: Journal,
+        id: Id,
+        bid: Bid,
+        stopping: Arc<AtomicBool>,
+    ) -> Self {
+        Self::new(journal, id, bid, Holder::Worker { stopping })
+    }
+
+    fn new(journal: Journal, id: Id, bid: Bid, holder: Holder) -> Self {
+        Self {
+            journal,
+            id,
+            bid,
+            holder,
+            hold: Hold::Unasked,
+            awaited: None,
+            earlier_attempts: 0,
+            refusal: None,
+            warning: None,
+            replayed: false,
+        }
+    }
+
+    /// What its lines in the log begin with.
+    pub fn label(&self) -> String {
+        format!("operation {:?}: ", self.id.operation)
+    }
+
+    pub fn is_awaiting(&self) -> bool {
+        self.awaited.is_some()
+    }
+
+    pub fn is_held(&self) -> bool {
+        matches!(self.hold, Hold::Held { .. })
+    }
+
+    /// Whether the entry is ours, or is about to be.
+    pub fn is_open(&self) -> bool {
+        self.is_held() || matches!(self.awaited, Some((Awaited::Begun(_), _)))
+    }
+
+    pub fn left_in(&self) -> Option<State> {
+        if let Hold::Over(state) = self.hold { state } else { None }
+    }
+
+    pub fn succeeded(&mut self, request: &Request, head: &Head, body: &[u8], machine: &Machine) {
+        self.done(pack_reply(request, head, body), machine);
+    }
+
+    pub fn done(&mut self, reply: Text, machine: &Machine) {
+        let attempts = machine.attempts();
+        self.end(Ending { setback: None, attempts, reply: Some(reply), problem: None }, machine);
+    }
+
+    /// Records a failure, or makes the error say why it is not ours to record.
+    pub fn failed(
+        &mut self,
+        error: &mut Error,
+        is_final: bool,
+        request: &Request,
+        machine: &Machine,
+    ) {
+        error.0.safe_to_repeat = true;
+        if !self.is_held() {
+            error.0.idempotency_key.take_if(|_| machine.attempts() == 0);
+            if self.hold != Hold::Unasked || self.is_awaiting() {
+                doubt(error, "it is in other hands, or was just finished");
+            }
+            return;
+        }
+        let attempts = machine.attempts();
+        let own_delay =
+            request.limits.backoff.base_delay * f64::from(self.earlier_attempts + attempts);
+        let setback = match error.kind {
+            ErrorKind::Cancelled => Setback::Cancelled,
+            _ if is_final && !is_the_senders_fault(error) => Setback::Refused,
+            _ => Setback::Later(own_delay.min(LONGEST_DELAY).max(error.retry_after.unwrap_or(0.0))),
+        };
+        // The error's own message may quote variables.
+        let last =
+            error.attempts.last().map(|attempt| attempt.message.trim_start_matches(&self.label()));
+        let problem = last.map(Into::into);
+        let reply = pack_refusal(error);
+        self.end(Ending { setback: Some(setback), attempts, reply, problem }, machine);
+    }
+
+    /// If its failure was not recorded, a worker may yet send the write.
+    pub fn confirm(&self, error: &mut Error) {
+        if matches!(self.hold, Hold::Over(None)) && error.outcome == Some(Outcome::NotApplied) {
+            doubt(error, "the journal did not record that, so a worker may yet send it");
+        }
+    }
+
+    fn end(&mut self, ending: Ending, machine: &Machine) {
+        if self.is_held() {
+            let (id, holder) = (self.id.clone(), self.bid.holder.clone());
+            let ended = self.journal.end(id, holder, known(machine), ending);
+            (self.hold, self.awaited) =
+                (Hold::Over(None), Some((Awaited::Ended(ended), clock::now())));
+        }
+    }
+
+    fn ask(&mut self, awaited: Awaited, now: Seconds) -> Tending {
+        self.awaited = Some((awaited, now));
+        Tending::Await
+    }
+
+    fn renew(&mut self, armed: bool, machine: &Machine, now: Seconds) -> Tending {
+        let renewed = self.journal.renew(self.id.clone(), self.bid.clone(), known(machine), armed);
+        self.ask(Awaited::Renewed(renewed, armed), now)
+    }
+
+    fn tend(&mut self, machine: &Machine, request: &Request, now: Seconds) -> Tending {
+        match (self.hold, machine.clone().next(now), &self.holder) {
+            (Hold::Over(_), ..) | (_, Action::Reconcile | Action::Finish(_), _) => Tending::Return,
+            (Hold::Held { since, armed }, Action::Send { .. }, _) => match armed {
+                Some(_) if now - since < FRESH => Tending::Go,
+                _ => self.renew(true, machine, now),
+            },
+            (Hold::Held { since, armed }, Action::WaitUntil(at), holder) => {
+                let renew_at = since + self.bid.lease / 2.0;
+                let overstates = machine.history().doubt_since.is_none()
+                    && armed.is_some_and(|attempts| {
+                        attempts < machine.attempts() || at - since > LONGEST_ARMED_WAIT
+                    });
+                let look_at =
+                    if let Holder::Worker { .. } = holder { now + STOP_CHECK } else { at };
+                match overstates || now >= renew_at {
+                    true => self.renew(false, machine, now),
+                    false => Tending::SleepUntil(at.min(renew_at).min(look_at)),
+                }
+            }
+            (Hold::Held { .. }, Action::Ask, _) => Tending::Go,
+            (Hold::Busy { ask_at }, ..) if now < ask_at => Tending::SleepUntil(ask_at),
+            (_, _, Holder::Caller { draft, .. }) => {
+                let can_reconcile =
+                    matches!(request.safety, Safety::Write { can_reconcile: true, .. });
+                let begun =
+                    self.journal.begin(Draft::clone(draft), self.bid.clone(), can_reconcile);
+                self.ask(Awaited::Begun(begun), now)
+            }
+            (_, _, Holder::Worker { .. }) => Tending::Return,
+        }
+    }
+
+    fn busy(&mut self, now: Seconds) {
+        match self.holder {
+            Holder::Caller { since, .. } => {
+                self.hold =
+                    Hold::Busy { ask_at: now + ((now - since) / 4.0).clamp(POLL.0, POLL.1) };
+            }
+            Holder::Worker { .. } => {
+                self.refuse(failure(Category::Unavailable, "another worker took it over".into()));
+            }
+        }
+    }
+
+    fn refuse(&mut self, error: Error) {
+        (self.hold, self.refusal) = (Hold::Over(None), Some(error));
+    }
+}
+
+impl Progress {
+    pub fn tend(&mut self, now: Seconds) -> Tending {
+        let Some(lease) = &mut self.lease else { return Tending::Go };
+        if matches!(&lease.holder, Holder::Worker { stopping } if stopping.load(Ordering::Relaxed))
+        {
+            let stopped =
+                || Exchange::faulty(Fault::new(ErrorKind::Cancelled, "the worker stopped"));
+            self.result.get_or_insert_with(stopped);
+        }
+        if self.abandoned || self.result.is_some() {
+            return Tending::Return;
+        }
+        lease.tend(&self.machine, &self.request, now)
+    }
+
+    /// Takes in the journal's answer, if one is awaited.
+    pub fn hear_journal(&mut self, context: &mut Context) -> Poll<()> {
+        let Some(lease) = &mut self.lease else { return Poll::Ready(()) };
+        let Some((awaited, asked_at)) = &mut lease.awaited else { return Poll::Ready(()) };
+        let (asked_at, location) = (*asked_at, lease.journal.location());
+        match awaited {
+            Awaited::Begun(pending) => match ready!(Pin::new(pending).poll(context)) {
+                Ok(Begun::Claimed(claimed)) => self.take_over(&claimed, asked_at),
+                Ok(Begun::Busy) => lease.busy(clock::now()),
+                Ok(Begun::Over(entry)) => match ended_before(&entry) {
+                    Ok(reply) => {
+                        (lease.hold, lease.replayed) = (Hold::Over(Some(State::Done)), true);
+                        (self.result, self.served) = (Some(reply), true);
+                        Arc::make_mut(&mut self.request).key = entry.key.as_deref().map(Into::into);
+                    }
+                    Err(error) => lease.refuse(error),
+                },
+                Ok(Begun::Clash(clash)) => {
+                    let book = self.request.service.book("operation_id");
+                    lease.refuse(
+                        book.map_or_else(
+                            |error| error,
+                            |book| book.clash(clash, &lease.id.operation),
+                        ),
+                    );
+                }
+                // Whoever holds it may be waiting for the same lock.
+                Err(why) if lease.hold != Hold::Unasked && !why.is_setup() => {
+                    lease.busy(clock::now())
+                }
+                Err(why) => {
+                    let mut error = unusable(location, &why);
+                    error.0.message += " [nothing was sent]";
+                    lease.refuse(error);
+                }
+            },
+            Awaited::Renewed(pending, armed) => {
+                match (ready!(Pin::new(pending).poll(context)), *armed) {
+                    (Ok(false), _) => lease.busy(clock::now()),
+                    (Err(why), true) => {
+                        let fault =
+                            Fault::new(ErrorKind::Journal, &unusable(location, &why).message);
+                        self.result = Some(Exchange::faulty(fault));
+                    }
+                    // A lease that lapses in a wait does no harm: the next arming meets the fence.
+                    (_, armed) => {
+                        lease.hold = Hold::Held {
+                            since: asked_at,
+                            armed: armed.then_some(self.machine.attempts()),
+                        };
+                    }
+                }
+            }
+            Awaited::Ended(pending) => match ready!(Pin::new(pending).poll(context)) {
+                Ok(state) => lease.hold = Hold::Over(state),
+                Err(why) => {
+                    lease.warning = Some(format!(
+                        "its ending is not recorded yet, for {}",
+                        unusable(location, &why)
+                    ));
+                }
+            },
+        }
+        self.lease.iter_mut().for_each(|lease| lease.awaited = None);
+        Poll::Ready(())
+    }
+
+    /// Carries on with the entry's own bytes, key and history.
+    pub(super) fn take_over(&mut self, Claimed { entry, now }: &Claimed, asked_at: Seconds) {
+        let Some(lease) = &mut self.lease else { return };
+        let armed = entry.may_send(*now).then_some(self.machine.attempts());
+        (lease.hold, lease.earlier_attempts) =
+            (Hold::Held { since: asked_at, armed }, entry.attempts);
+        // The database's "now" fell somewhere in the exchange; each takes its cautious end.
+        let history = History {
+            first_sent: entry.history.first_sent.map(|at| at - now + asked_at),
+            doubt_since: entry.history.doubt_since.map(|at| (at - now).min(0.0) + clock::now()),
+            ..entry.history
+        };
+        let protection =
+            entry.protection().map(|key_lifetime| Protection { key_lifetime, callers_key: true });
+        self.machine.resume(history, protection, asked_at);
+        let request = Arc::make_mut(&mut self.request);
+        let body = entry.request.as_deref().and_then(unpack).map(|(_, body)| body);
+        let ready = body.ok_or_else(|| Error::input("its stored request cannot be read"));
+        if let Err(error) =
+            ready.and_then(|body| request.carry_on(body, entry.key.as_deref(), protection))
+        {
+            self.result = Some(Exchange::faulty(Fault::new(ErrorKind::Journal, &error.message)));
+        }
+    }
+}
+
+pub(super) fn bid(timeout: Seconds, key_lifetime: Option<Seconds>) -> Result<Bid, Error> {
+    let holder = random_key().map_err(|why| Error::input(why.to_string()))?.into();
+    Ok(Bid { holder, lease: timeout + MARGIN, key_lifetime })
+}
+
+/// A bad token or certificate says nothing of the write, and would fail every other too.
+pub(super) fn is_the_senders_fault(error: &Error) -> bool {
+    error.status == Some(401) || error.kind == ErrorKind::Tls
+}
+
+/// The machine's history, by a clock on which it is now zero.
+fn known(machine: &Machine) -> History {
+    let history = machine.history();
+    History { doubt_since: history.doubt_since.map(|since| since - clock::now()), ..history }
+}
+
+fn doubt(error: &mut Error, why: &str) {
+    error.0.message += &format!(" [{why}; make the same call again to learn what became of it]");
+    error.0.outcome = error.outcome.max(Some(Outcome::Unknown));
+    error.0.category = Category::InDoubt;
+}
+
+/// The stored result of an entry that is over, or why there is none.
+fn ended_before(entry: &Entry) -> Result<Exchange, Error> {
+    let view = View::of(entry, Seconds::INFINITY);
+    let (category, why) = match view.state {
+        State::Done => match entry.reply.as_deref().and_then(unpack_reply) {
+            Some(reply) => return Ok(reply),
+            None => (Category::Refused, "was applied, but its result is no longer kept".into()),
+        },
+        State::Discarded => (Category::Refused, "was discarded".into()),
+        _ => {
+            let cause = view.problem.as_deref().unwrap_or("its sender died");
+            let cure = "pass reconcile, or look it up and run `steadycall journal resolve`";
+            (Category::InDoubt, format!("is in doubt ({cause}); {cure}"))
+        }
+    };
+    let mut error = failure(
+        category,
+        format!("operation {:?} {why}; it was not sent again", view.operation_id),
+    );
+    let record = &mut *error.0;
+    (record.outcome, record.idempotency_key) = (view.outcome, view.idempotency_key);
+    (record.data, record.errors) = (view.data, view.errors);
+    Err(error)
+}

@@ -1,0 +1,167 @@
+//! Writes that outlive their process: the client's side of the journal.
+
+mod content;
+mod drain;
+mod lease;
+mod outbox;
+mod packing;
+mod view;
+
+use std::sync::Arc;
+
+use steadycall_journal::{Clash, Draft, Id, Journal, Location, Owner, Text};
+use steadycall_policy::{Profile, Safety};
+
+use crate::endpoint::Endpoint;
+use crate::options::Dialect;
+use crate::process::{Process, lock};
+use crate::request::Request;
+use crate::shared::{address, credentials};
+use crate::{Category, Error, ErrorKind, ErrorRecord, Idempotency, Options};
+use content::Hasher;
+pub(crate) use lease::{Lease, Tending};
+pub use outbox::Outbox;
+pub(crate) use packing::Target;
+pub use packing::pack_result;
+pub use view::View;
+
+const LONGEST_NAME: usize = 255;
+/// How much of a scope stands for the endpoint. The account follows.
+const ENDPOINT_DIGITS: usize = 32;
+
+/// A client's part of a journal.
+pub(crate) struct Book {
+    location: Location,
+    scope: Text,
+    /// Whether the scope names the shop, so that any token is that shop's.
+    any_token: bool,
+    dialect: Dialect,
+}
+
+/// The scope of an endpoint and account, as it is stored.
+pub fn scope_of(endpoint: &str, account: &str) -> Result<String, Error> {
+    Ok(endpoint_digits(&Endpoint::parse(endpoint)?) + account)
+}
+
+/// The same endpoint's scope for another account.
+pub fn with_account(scope: &str, account: &str) -> Result<String, Error> {
+    let account = checked_name("--account", account)?;
+    Ok(format!("{}{account}", scope.get(..ENDPOINT_DIGITS).unwrap_or_default()))
+}
+
+fn endpoint_digits(endpoint: &Endpoint) -> String {
+    let parts = address(&endpoint.url).map(|part| part.trim_end_matches('/'));
+    parts.fold(Hasher::new(), Hasher::add).hex(ENDPOINT_DIGITS)
+}
+
+impl Book {
+    pub fn chosen(
+        endpoint: &Endpoint,
+        profile: &Profile,
+        options: &Options,
+    ) -> Result<Option<Self>, Error> {
+        let (Some(text), dialect) = (&options.journal, options.dialect) else { return Ok(None) };
+        let account = options.account.as_ref();
+        let account =
+            account.map(|name| checked_name(&dialect.spell("account"), name)).transpose()?;
+        let unusable =
+            |why| Error::input(format!("{} cannot be used: {why}", dialect.spell("journal")));
+        Ok(Some(Self {
+            location: Location::parse(&text.0.0).map_err(unusable)?,
+            any_token: account.is_some() || profile.endpoint_names_account,
+            scope: (endpoint_digits(endpoint) + &account.unwrap_or_default()).into(),
+            dialect,
+        }))
+    }
+
+    /// Journals belong to the process, so that a connection outlives a PHP request.
+    fn journal(&self) -> Journal {
+        let mut journals = lock(&Process::current().journals);
+        journals
+            .entry(self.location.clone())
+            .or_insert_with_key(|at| Journal::at(at.clone()))
+            .clone()
+    }
+
+    fn credential(&self, tokens: &[&[u8]]) -> Text {
+        tokens.iter().fold(Hasher::new().add(&*self.scope), Hasher::add).hex(32).into()
+    }
+
+    fn owner(&self, tokens: &[&[u8]]) -> Owner {
+        let credential = (!self.any_token).then(|| self.credential(tokens));
+        Owner { scope: self.scope.clone(), credential }
+    }
+
+    fn clash(&self, clash: Clash, id: &str) -> Error {
+        let [operation_id, account] =
+            ["operation_id", "account"].map(|name| self.dialect.spell(name));
+        Error::input(match clash {
+            Clash::OtherContent => format!(
+                "{operation_id} {id:?} was used for other content; give each write an id of its own"
+            ),
+            Clash::OtherToken => format!(
+                "{operation_id} {id:?} belongs to another token, and nothing was sent. If that is \
+                 another shop's, give each shop its own {account}. If the token was rotated, run \
+                 `steadycall journal adopt` first, and then set {account}"
+            ),
+        })
+    }
+}
+
+/// Why a journal could not be used. It has no outcome: only the journal knows of earlier calls.
+pub fn unusable(location: &Location, why: &steadycall_journal::Error) -> Error {
+    let message = format!("the journal {location} cannot be used: {why}");
+    failure(if why.is_setup() { Category::Input } else { Category::Unavailable }, message)
+}
+
+fn failure(category: Category, message: String) -> Error {
+    Error(Box::new(ErrorRecord { category, ..ErrorRecord::new(ErrorKind::Journal, message) }))
+}
+
+impl Request {
+    /// What the journal is to keep of this request, if it is a write with an `operation_id`.
+    pub(crate) fn draft(
+        &self,
+        target: Option<Target>,
+        options: &Options,
+    ) -> Result<Option<Arc<Draft>>, Error> {
+        let Some(operation) = &options.operation_id else { return Ok(None) };
+        let client = &self.service.options;
+        let spell = |name| client.dialect.spell(name);
+        let (book, operation) =
+            (self.service.book("operation_id")?, checked_name(&spell("operation_id"), operation)?);
+        let Safety::Write { protection, .. } = self.safety else { return Ok(None) };
+        let is_denied = options.idempotency.or(client.idempotency) == Some(Idempotency::None);
+        let group = options.group.as_ref().map(|group| checked_name(&spell("group"), group));
+        Ok(Some(Arc::new(Draft {
+            id: Id { operation, scope: book.scope.clone() },
+            credential: book.credential(&credentials(&self.url, &self.headers)),
+            any_token: book.any_token,
+            origin: self.service.origin().into(),
+            content: content::hash(self).into(),
+            request: packing::pack_request(self, target, options),
+            key: self.key.as_deref().map(Into::into),
+            key_lifetime: protection.map(|it| it.key_lifetime).or(is_denied.then_some(0.0)),
+            group: group.transpose()?,
+        })))
+    }
+}
+
+impl crate::service::Service {
+    /// `wanted_by` is what an error says needs the journal.
+    fn book(&self, wanted_by: &str) -> Result<&Book, Error> {
+        self.book.as_ref().ok_or_else(|| {
+            let [wanted_by, journal] =
+                [wanted_by, "journal"].map(|name| self.options.dialect.spell(name));
+            Error::input(format!("{wanted_by} needs a journal; set {journal}"))
+        })
+    }
+}
+
+fn checked_name(option: &str, name: &str) -> Result<Text, Error> {
+    if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+        let rule = format!("from 1 to {LONGEST_NAME} bytes of text, without control characters");
+        return Err(Error::input(format!("{option} must be {rule}")));
+    }
+    Ok(name.into())
+}

@@ -1,0 +1,74 @@
+//! An entry as people and programs see it.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use steadycall_journal::{Entry, State};
+use steadycall_policy::{Envelope, Outcome, Seconds};
+
+use super::ENDPOINT_DIGITS;
+use super::packing::unpack;
+use crate::Json;
+use crate::json::clean;
+
+/// Times are seconds since 1970. Only `data` and `errors` can hold a customer's values.
+#[derive(Serialize)]
+pub struct View {
+    pub operation_id: String,
+    pub state: State,
+    /// None once it is done, and while it is being sent.
+    pub outcome: Option<Outcome>,
+    pub origin: String,
+    pub account: Option<String>,
+    pub group: Option<String>,
+    pub idempotency_key: Option<String>,
+    pub attempt_count: u32,
+    pub created_at: Seconds,
+    pub first_sent_at: Option<Seconds>,
+    pub updated_at: Seconds,
+    pub due_at: Option<Seconds>,
+    pub problem: Option<String>,
+    pub data: Option<Json>,
+    pub errors: Vec<Json>,
+}
+
+impl View {
+    pub fn of(entry: &Entry, now: Seconds) -> Self {
+        let state = entry.state(now);
+        let account = entry.id.scope.get(ENDPOINT_DIGITS..).filter(|name| !name.is_empty());
+        let (data, errors) = entry.reply.as_deref().and_then(answer).unwrap_or_default();
+        Self {
+            operation_id: entry.id.operation.to_string(),
+            state,
+            outcome: (!matches!(state, State::Done | State::Sending))
+                .then(|| entry.history.outcome()),
+            origin: entry.origin.to_string(),
+            account: account.map(Into::into),
+            group: entry.group.as_deref().map(Into::into),
+            idempotency_key: entry.key.as_deref().map(Into::into),
+            attempt_count: entry.attempts,
+            created_at: entry.created_at,
+            first_sent_at: entry.history.first_sent,
+            updated_at: entry.updated_at,
+            due_at: entry.due_at.filter(|_| state != State::InDoubt),
+            problem: entry.problem.as_deref().map(Into::into),
+            data,
+            errors,
+        }
+    }
+
+    /// The body that was or will be sent, unless it was pruned.
+    pub fn request_of(entry: &Entry) -> Option<String> {
+        Some(String::from_utf8_lossy(&unpack(entry.request.as_ref()?)?.1).into_owned())
+    }
+}
+
+fn answer(packed: &str) -> Option<(Option<Json>, Vec<Json>)> {
+    let (label, body) = unpack(packed)?;
+    let body = clean(&body);
+    if !label.envelope {
+        return Some((serde_json::from_str::<&RawValue>(&body).ok().map(Json::from), Vec::new()));
+    }
+    let envelope = Envelope::parse(&body);
+    let errors = envelope.has_errors().then(|| envelope.problems()).unwrap_or_default();
+    Some((envelope.data().map(Json::from), errors.iter().map(|error| error.raw.into()).collect()))
+}

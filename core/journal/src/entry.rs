@@ -1,0 +1,243 @@
+//! One operation's record, and every way that it may change. Times are the database's.
+
+use serde::{Deserialize, Serialize};
+use steadycall_policy::{History, Seconds};
+
+use crate::{Result, Text, random_key};
+
+/// How long a write behind another of its group is passed over, unless that one wakes it. The
+/// wake can miss only a write that was enqueued at the same moment.
+const POSTPONED: (Seconds, Seconds) = (5.0, 3600.0);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id {
+    pub operation: Text,
+    /// Stands for the endpoint and the account.
+    pub scope: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// It waits for a worker.
+    Pending,
+    /// Somebody holds its lease.
+    Sending,
+    Done,
+    /// It was not applied, and will not be sent unless somebody asks again.
+    Failed,
+    /// It may have been applied, and is parked until that is settled.
+    InDoubt,
+    /// A person gave it up.
+    Discarded,
+}
+
+/// A write as its caller presents it.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub id: Id,
+    /// A hash of the token.
+    pub credential: Text,
+    /// Whether the scope names the shop, so that the token need not match.
+    pub any_token: bool,
+    pub origin: Text,
+    /// A hash that is equal for requests that mean the same.
+    pub content: Text,
+    pub request: Text,
+    pub key: Option<Text>,
+    /// Zero if the caller says that keys are not honoured; none if it only does not know.
+    pub key_lifetime: Option<Seconds>,
+    pub group: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clash {
+    OtherToken,
+    OtherContent,
+}
+
+/// An offer to hold an entry.
+#[derive(Clone, Debug)]
+pub struct Bid {
+    /// The fence: only its owner may write to the entry, until another takes it.
+    pub holder: Text,
+    pub lease: Seconds,
+    /// Protects a write whose own caller did not know that the service honours keys.
+    pub key_lifetime: Option<Seconds>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ending {
+    /// None for a success.
+    pub setback: Option<Setback>,
+    pub attempts: u32,
+    /// The result, or a partial answer.
+    pub reply: Option<Text>,
+    pub problem: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Setback {
+    Refused,
+    /// It could succeed after this long.
+    Later(Seconds),
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// The order of arrival; zero until it is stored.
+    pub seq: i64,
+    pub id: Id,
+    pub credential: Text,
+    pub origin: Text,
+    pub group: Option<Text>,
+    pub content: Text,
+    /// None once pruned, or when bodies were not asked for.
+    pub request: Option<Text>,
+    /// Whether it is the outbox's to deliver, rather than a caller's who waits for it.
+    pub queued: bool,
+    pub(crate) state: State,
+    pub key: Option<Text>,
+    pub(crate) key_lifetime: Option<Seconds>,
+    pub attempts: u32,
+    pub history: History,
+    pub(crate) holder: Option<Text>,
+    /// When a worker may next look at it, which for a held entry is the end of the lease.
+    pub due_at: Option<Seconds>,
+    pub reply: Option<Text>,
+    pub problem: Option<Text>,
+    pub created_at: Seconds,
+    pub updated_at: Seconds,
+}
+
+impl Entry {
+    /// Makes the draft's entry, or finds that the one in `slot` is it.
+    pub(crate) fn admit<'a>(
+        slot: &'a mut Option<Self>,
+        draft: &Draft,
+        now: Seconds,
+    ) -> std::result::Result<&'a mut Self, Clash> {
+        let entry = slot.get_or_insert_with(|| Self::new(draft, now));
+        if !draft.any_token && entry.credential != draft.credential {
+            return Err(Clash::OtherToken);
+        }
+        if entry.state == State::Failed {
+            let Self { seq, queued, attempts, created_at, .. } = *entry;
+            let group = draft.group.clone().or(entry.group.take());
+            *entry = Self { seq, queued, attempts, created_at, group, ..Self::new(draft, now) };
+        }
+        if entry.content == draft.content { Ok(entry) } else { Err(Clash::OtherContent) }
+    }
+
+    pub(crate) fn new(draft: &Draft, now: Seconds) -> Self {
+        let Draft { id, credential, origin, content, request, key, key_lifetime, group, .. } =
+            draft.clone();
+        Self {
+            seq: 0,
+            id,
+            credential,
+            origin,
+            group,
+            content,
+            request: Some(request),
+            queued: false,
+            state: State::Pending,
+            key,
+            key_lifetime,
+            attempts: 0,
+            history: History::default(),
+            holder: None,
+            due_at: Some(now),
+            reply: None,
+            problem: None,
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    /// Leases lapse and keys die without anybody writing that down.
+    pub fn state(&self, now: Seconds) -> State {
+        match self.state {
+            State::Sending if self.due_at.is_some_and(|end| end > now) => State::Sending,
+            State::Sending | State::Pending if self.may_send(now) => State::Pending,
+            State::Sending | State::Pending => State::InDoubt,
+            state => state,
+        }
+    }
+
+    /// How long the service remembers its key, if it does.
+    pub fn protection(&self) -> Option<Seconds> {
+        self.key_lifetime.filter(|lifetime| *lifetime > 0.0)
+    }
+
+    pub fn may_send(&self, now: Seconds) -> bool {
+        !self.history.could_write_twice(self.protection(), now)
+    }
+
+    /// The group, for as long as the entry holds up those behind it.
+    pub(crate) fn open_group(&self) -> Option<&Text> {
+        self.group.as_ref().filter(|_| !matches!(self.state, State::Done | State::Discarded))
+    }
+
+    /// Gives the lease to the bidder, and returns the history until now.
+    pub(crate) fn take(&mut self, bid: &Bid, now: Seconds) -> Result<History> {
+        // No setting can protect a write after the fact.
+        if self.history.doubt_since.is_none() {
+            self.key_lifetime = self.key_lifetime.or(bid.key_lifetime);
+            if self.protection().is_some() && self.key.is_none() {
+                self.key = Some(random_key()?.into());
+            }
+        }
+        let history = self.history;
+        self.holder = Some(bid.holder.clone());
+        self.renew(bid.lease, self.may_send(now), now);
+        Ok(history)
+    }
+
+    /// With `armed`, a request may leave during the lease, so it is written down as in doubt.
+    pub(crate) fn renew(&mut self, lease: Seconds, armed: bool, now: Seconds) {
+        (self.state, self.due_at) = (State::Sending, Some(now + lease));
+        if armed {
+            self.history.first_sent.get_or_insert(now);
+            self.history.doubt_since = self.due_at;
+        }
+    }
+
+    /// Replaces the worst case by what the holder knows.
+    pub(crate) fn learn(&mut self, known: History) {
+        self.history =
+            History { first_sent: known.first_sent.and(self.history.first_sent), ..known };
+    }
+
+    pub(crate) fn end(&mut self, ending: Ending, now: Seconds) -> State {
+        let Ending { setback, attempts, reply, problem } = ending;
+        let in_doubt = self.history.doubt_since.is_some();
+        let (state, wait) = match setback {
+            None => (State::Done, None),
+            _ if !self.may_send(now) => (State::InDoubt, None),
+            Some(Setback::Later(wait)) if self.queued || in_doubt => (State::Pending, Some(wait)),
+            Some(Setback::Cancelled) if self.queued => (State::Pending, Some(0.0)),
+            _ if in_doubt => (State::InDoubt, None),
+            _ => (State::Failed, None),
+        };
+        self.settle(state, wait.map(|wait| now + wait));
+        self.attempts = self.attempts.saturating_add(attempts);
+        self.reply = reply.or(self.reply.take().filter(|_| state != State::Done));
+        self.problem = problem.or(self.problem.take().filter(|_| state != State::Done));
+        state
+    }
+
+    /// The holder stays: if it was only paused, it alone can still tell what happened.
+    pub(crate) fn park(&mut self) {
+        (self.state, self.due_at) = (State::InDoubt, None);
+    }
+
+    pub(crate) fn postpone(&mut self, now: Seconds) {
+        self.due_at = Some(now + (now - self.created_at).clamp(POSTPONED.0, POSTPONED.1));
+    }
+
+    pub(crate) fn settle(&mut self, state: State, due_at: Option<Seconds>) {
+        (self.state, self.due_at, self.holder) = (state, due_at, None);
+    }
+}

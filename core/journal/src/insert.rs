@@ -1,0 +1,94 @@
+//! The INSERT by which a shop enqueues a write inside its own transaction.
+
+use serde::{Deserialize, Serialize};
+
+use crate::database::Value;
+use crate::error::Kind;
+use crate::schema::Dialect;
+use crate::{Draft, Entry, Error, Location, Result, rows};
+
+/// How a driver marks a statement's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Placeholders {
+    #[serde(rename = "?")]
+    Question,
+    #[serde(rename = "$1")]
+    Numbered,
+    #[serde(rename = "%s")]
+    Format,
+}
+
+/// Every parameter is a string, so that no driver can mistake its type.
+#[derive(Serialize)]
+pub struct Statement {
+    pub sql: String,
+    pub params: Vec<String>,
+}
+
+impl Placeholders {
+    pub(crate) fn spell(self, sql: &str) -> String {
+        let mark = |number| match self {
+            Self::Question => "?".to_owned(),
+            Self::Numbered => format!("${number}"),
+            Self::Format => "%s".to_owned(),
+        };
+        let mut parts = sql.split('?');
+        let first = parts.next().unwrap_or_default().to_owned();
+        parts.zip(1..).fold(first, |all, (part, number)| all + &mark(number) + part)
+    }
+}
+
+impl Location {
+    /// Run again for the same content it does nothing; for other content it fails. Without
+    /// `placeholders`, they are the database's own.
+    pub fn insert(&self, draft: &Draft, placeholders: Option<Placeholders>) -> Result<Statement> {
+        let (dialect, mut params) = (self.dialect(), Vec::new());
+        let mut entry = Entry::new(draft, 0.0);
+        entry.queued = true;
+        let mut spell = |name: &str, value: Value| match value {
+            _ if name.ends_with("_at") && value.integer().is_some() => dialect.now().to_owned(),
+            Value::Integer(Some(integer)) => integer.to_string(),
+            Value::Text(Some(text)) => {
+                params.push(text.to_string());
+                "?".to_owned()
+            }
+            _ => "NULL".to_owned(),
+        };
+        let (names, values): (Vec<_>, Vec<_>) =
+            rows::columns().map(|(name, value)| (*name, spell(name, value(&entry)))).unzip();
+        let (names, values) = (names.join(", "), values.join(", "));
+
+        let mut same = vec![
+            ("operation_id", &draft.id.operation),
+            ("scope", &draft.id.scope),
+            ("content", &draft.content),
+        ];
+        same.extend((!draft.any_token).then_some(("credential", &draft.credential)));
+        let same =
+            same.into_iter().map(|(name, text)| format!("{name} = {}", spell(name, text.into())));
+        let same = same.collect::<Vec<_>>().join(" AND ");
+
+        let (source, own_marks) = match dialect {
+            Dialect::Postgres => (
+                format!(
+                    "SELECT {values} WHERE NOT EXISTS (SELECT 1 FROM steadycall_operations WHERE {same})"
+                ),
+                Placeholders::Numbered,
+            ),
+            // There, NOT EXISTS would lock a gap, and two checkouts could deadlock.
+            Dialect::Mysql => (
+                format!(
+                    "VALUES ({values}) ON DUPLICATE KEY UPDATE content = IF({same}, content, '')"
+                ),
+                Placeholders::Question,
+            ),
+            Dialect::Sqlite => {
+                let why = "only steadycall may open its SQLite file; use enqueue, \
+                           or keep the journal in your PostgreSQL or MySQL database";
+                return Err(Error::of(Kind::Setup, why));
+            }
+        };
+        let sql = format!("INSERT INTO steadycall_operations ({names}) {source}");
+        Ok(Statement { sql: placeholders.unwrap_or(own_marks).spell(&sql), params })
+    }
+}

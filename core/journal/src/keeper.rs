@@ -1,0 +1,234 @@
+//! The thread that owns a journal's connection. Whatever was asked of it during one commit shares
+//! the next, so many writers cost one sync to disk.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+
+use crate::database::{Access, Connection, connect};
+use crate::error::Kind;
+use crate::transaction::Transaction;
+use crate::{Error, Id, Location, Result, schema};
+
+/// After this the thread ends and the connection closes.
+const IDLE: Duration = Duration::from_secs(60);
+const MOST_JOBS: usize = 1024;
+/// Tries of a transaction that another got in the way of.
+const TRIES: usize = 6;
+/// An ending that could not be recorded is tried this often, this many times.
+const INSISTENCE: (Duration, u32) = (Duration::from_millis(500), 1200);
+
+/// It opens nothing until it is used. It must not be used after a `fork`.
+#[derive(Clone)]
+pub struct Journal(Arc<Shared>);
+
+struct Shared {
+    location: Location,
+    inbox: Mutex<Inbox>,
+    bell: Condvar,
+}
+
+#[derive(Default)]
+struct Inbox {
+    jobs: Vec<Box<dyn Job>>,
+    has_keeper: bool,
+}
+
+/// An answer to come. The work goes on if this is dropped.
+pub struct Pending<T>(oneshot::Receiver<Result<T>>);
+
+/// What a job needs of its transaction.
+pub(crate) enum Needs {
+    Reading,
+    Writing,
+    Entry(Id),
+    /// As `Entry`, and after a failure it is tried again for minutes.
+    EntryAtAnyCost(Id),
+}
+
+trait Job: Send {
+    fn needs(&self) -> &Needs;
+    /// It may be run again, after a rollback or after a commit whose answer was lost.
+    fn run(&mut self, transaction: &mut Transaction) -> Result<()>;
+    /// Returns whether to try again later.
+    fn answer(&mut self, committed: Result<()>) -> bool;
+}
+
+struct Asked<T, F> {
+    needs: Needs,
+    work: F,
+    result: Option<T>,
+    asker: Option<oneshot::Sender<Result<T>>>,
+    failures: u32,
+}
+
+impl<T: Send, F: FnMut(&mut Transaction, u32) -> Result<T> + Send> Job for Asked<T, F> {
+    fn needs(&self) -> &Needs {
+        &self.needs
+    }
+
+    fn run(&mut self, transaction: &mut Transaction) -> Result<()> {
+        self.result = Some((self.work)(transaction, self.failures)?);
+        Ok(())
+    }
+
+    fn answer(&mut self, committed: Result<()>) -> bool {
+        self.failures += 1;
+        let again = committed.is_err() && matches!(self.needs, Needs::EntryAtAnyCost(_));
+        let result = committed.and_then(|()| self.result.take().ok_or_else(lost));
+        self.asker.take().map(|asker| asker.send(result));
+        again && self.failures < INSISTENCE.1
+    }
+}
+
+impl Journal {
+    pub fn at(location: Location) -> Self {
+        Self(Arc::new(Shared { location, inbox: Mutex::default(), bell: Condvar::new() }))
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.0.location
+    }
+
+    /// Brings the schema up to date, on this thread. Gives the version before and after.
+    pub fn migrate(&self) -> Result<(i64, i64)> {
+        let mut connection = connect(self.location())?;
+        Ok((schema::migrate(&mut *connection)?, schema::VERSION))
+    }
+
+    /// `work` is also told how often it has failed.
+    pub(crate) fn ask<T: Send + 'static>(
+        &self,
+        needs: Needs,
+        work: impl FnMut(&mut Transaction, u32) -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        let (asker, answer) = oneshot::channel();
+        let mut inbox = self.0.inbox();
+        if !inbox.has_keeper {
+            let shared = self.0.clone();
+            let thread = std::thread::Builder::new().name("steadycall-journal".into());
+            if let Err(why) = thread.spawn(move || Keeper { shared, connection: None }.keep()) {
+                let _ = asker.send(Err(Error::new(format!("could not start its thread: {why}"))));
+                return Pending(answer);
+            }
+            inbox.has_keeper = true;
+        }
+        inbox.jobs.push(Box::new(Asked {
+            needs,
+            work,
+            result: None,
+            asker: Some(asker),
+            failures: 0,
+        }));
+        drop(inbox);
+        self.0.bell.notify_one();
+        Pending(answer)
+    }
+}
+
+impl Shared {
+    fn inbox(&self) -> MutexGuard<'_, Inbox> {
+        self.inbox.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Keeper {
+    shared: Arc<Shared>,
+    connection: Option<Box<dyn Connection>>,
+}
+
+impl Keeper {
+    fn keep(mut self) {
+        let (mut owed, mut owed_at): (Vec<Box<dyn Job>>, _) = (Vec::new(), Instant::now());
+        loop {
+            let patience = if owed.is_empty() { IDLE } else { INSISTENCE.0 };
+            let waited =
+                self.shared.bell.wait_timeout_while(self.shared.inbox(), patience, |inbox| {
+                    inbox.jobs.is_empty()
+                });
+            let mut inbox = waited.unwrap_or_else(PoisonError::into_inner).0;
+            if inbox.jobs.is_empty() && owed.is_empty() {
+                inbox.has_keeper = false;
+                return drop(inbox);
+            }
+            let count = inbox.jobs.len().min(MOST_JOBS);
+            let asked: Vec<_> = inbox.jobs.drain(..count).collect();
+            drop(inbox);
+            let mut jobs = Vec::new();
+            if owed_at.elapsed() >= INSISTENCE.0 {
+                (jobs, owed_at) = (std::mem::take(&mut owed), Instant::now());
+            }
+            jobs.extend(asked);
+            // Those with entries first, so that one statement loads them all and one saves them.
+            jobs.sort_by_key(|job| matches!(job.needs(), Needs::Reading | Needs::Writing));
+            self.serve(jobs, &mut owed);
+        }
+    }
+
+    fn serve(&mut self, mut jobs: Vec<Box<dyn Job>>, owed: &mut Vec<Box<dyn Job>>) {
+        if jobs.is_empty() {
+            return;
+        }
+        let (mut result, mut began) = (Ok(()), false);
+        for _ in 0..TRIES {
+            let was_connected = self.connection.is_some();
+            began = false;
+            result = catch_unwind(AssertUnwindSafe(|| self.transact(&mut jobs, &mut began)))
+                .unwrap_or_else(|_| Err(lost()));
+            let Err(error) = &result else { break };
+            self.connection = None;
+            if error.kind != Kind::Passing || !(began || was_connected) {
+                break;
+            }
+        }
+        // One job's fault, such as a request too large for the database, must not fail the rest.
+        if result.is_err() && began && jobs.len() > 1 {
+            let later = jobs.split_off(jobs.len() / 2);
+            self.serve(jobs, owed);
+            return self.serve(later, owed);
+        }
+        jobs.retain_mut(|job| job.answer(result.clone()));
+        owed.extend(jobs);
+    }
+
+    fn transact(&mut self, jobs: &mut [Box<dyn Job>], began: &mut bool) -> Result<()> {
+        let connection =
+            self.connection.take().map_or_else(|| connect(&self.shared.location), Ok)?;
+        let connection = &mut **self.connection.insert(connection);
+        let only_reads = jobs.iter().all(|job| matches!(job.needs(), Needs::Reading));
+        let now = schema::begin(connection, if only_reads { Access::Read } else { Access::Write })?;
+        *began = true;
+        let mut transaction = Transaction::new(connection, now);
+        let ids = jobs.iter().filter_map(|job| match job.needs() {
+            Needs::Entry(id) | Needs::EntryAtAnyCost(id) => Some(id),
+            _ => None,
+        });
+        transaction.load(&ids.collect::<Vec<_>>())?;
+        jobs.iter_mut().try_for_each(|job| job.run(&mut transaction))?;
+        transaction.save()?;
+        connection.commit()
+    }
+}
+
+impl<T> Pending<T> {
+    /// Not inside an async runtime.
+    pub fn wait(self) -> Result<T> {
+        self.0.blocking_recv().unwrap_or_else(|_| Err(lost()))
+    }
+}
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Result<T>> {
+        Pin::new(&mut self.0).poll(context).map(|answer| answer.unwrap_or_else(|_| Err(lost())))
+    }
+}
+
+fn lost() -> Error {
+    Error::new("its thread panicked")
+}
