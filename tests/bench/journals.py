@@ -54,7 +54,7 @@ def outbox(rig, hosts):
         runs = [("request", 1), ("drain", 8), ("drain", 64)]
         alone, *drains = medians(
             [
-                lambda n=name, c=at_once: rate(rig, host, n, new(), 1500, at_once=c)
+                lambda n=name, c=at_once: rate(rig, host, n, new(), 1000 + 100 * c, at_once=c)
                 for name, at_once in runs
             ],
             rounds=3,
@@ -101,7 +101,7 @@ def pg_boss(rig, _):
 
     with maker(rig, "postgres") as new:
         head = ["", "steadycall", "pg-boss", "pg-boss, keeping no results"]
-        table("Draining PostgreSQL from Node", head, map(row, (8, 64, 512)))
+        table("Draining PostgreSQL from Node", head, map(row, (8, 64, 256)))
 
 
 def claiming(rig, _):

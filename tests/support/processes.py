@@ -40,7 +40,8 @@ def nginx(folder: Path, port, http):
     scratch = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     paths = "".join(f"{name}_temp_path {folder};" for name in scratch)
     (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}}"
+        f"daemon off; master_process off; pid {folder}/nginx.pid; "
+        "events { worker_connections 1000; }"
         f"http {{ access_log off; {paths} {http} }}"
     )
     arguments = ["/usr/sbin/nginx", "-e", folder / "error.log", "-c", folder / "nginx.conf"]

@@ -105,7 +105,8 @@ impl Flight {
             let paced = governor.report(report, now).await;
             self.progress().machine.reported(paced);
         }
-        if is_journalled {
+        // A worker moves on, so that this record and its next claim share a commit.
+        if self.progress().lease.as_ref().is_some_and(|lease| lease.is_callers()) {
             self.hear_journal().await;
         }
     }

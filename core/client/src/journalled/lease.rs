@@ -133,6 +133,10 @@ impl Lease {
         self.awaited.is_some()
     }
 
+    pub fn is_callers(&self) -> bool {
+        matches!(self.holder, Holder::Caller { .. })
+    }
+
     pub fn is_held(&self) -> bool {
         matches!(self.hold, Hold::Held { .. })
     }
