@@ -74,7 +74,7 @@ php-headers:
 
 test-packages: php-headers
 	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log redis-server \
-		postgresql mariadb-server php-pgsql php-mysql
+		jq postgresql mariadb-server php-pgsql php-mysql
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -c 'import ensurepip' 2>/dev/null || tools/install-debian python3-venv

@@ -36,7 +36,7 @@ def stand_by(language, endpoint, options, number):
     else:
         arguments = LIBRARIES[language]
         job.update(endpoint=endpoint, options=options, call_options={}, bursts=[])
-        job.update(http=None, reconcile=None, batch=None, journal=None)
+        job.update(http=None, reconcile=None, batch=None, journal=None, paginate=False)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(arguments, stdin=subprocess.PIPE, text=True, **quiet)
 

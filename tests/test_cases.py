@@ -72,6 +72,8 @@ def check(name, expected, case, result, arrivals):
         assert TOKEN in arrivals[0].headers[expected]
     elif name == "sent_headers":
         assert {header: arrivals[0].headers[header] for header in expected} == expected
+    elif name == "last_headers":
+        assert {header: arrivals[-1].headers[header] for header in expected} == expected
     elif name == "sent_path":
         assert arrivals[0].path == expected
     elif name == "sent_json":

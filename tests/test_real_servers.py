@@ -1,20 +1,13 @@
 """Every front end against servers that others wrote."""
 
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from support.front_ends import FRONT_ENDS, run
 from support.processes import free_port, nginx, running
+from support.real_servers import COMMANDS, SERVERS
 
-SERVERS = Path(__file__).parent / "servers"
-COMMANDS = {
-    "apollo": ["node", SERVERS / "shop.mjs", "apollo"],
-    "yoga": ["node", SERVERS / "shop.mjs", "yoga"],
-    "strawberry": [sys.executable, SERVERS / "shop.py"],
-}
 CREATE = "mutation($r: String!) { createOrder(reference: $r) }"
 COUNT = "query($r: String!) { count(reference: $r) }"
 

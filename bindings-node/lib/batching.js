@@ -1,8 +1,8 @@
 'use strict';
 // Does what each of a batch's steps asks. It decides nothing.
 
-const { observe, reportFailure } = require('./calling.js');
-const { encode, encodeOptions, text } = require('./encode.js');
+const { TOKEN, fetchToken, observe, reportFailure, startTrace } = require('./calling.js');
+const { document, encode, encodeOptions } = require('./encode.js');
 const { engine, take, wait, wake } = require('./engine.js');
 const { InputError, SteadycallError, errorFrom } = require('./errors.js');
 const { attemptFrom } = require('./records.js');
@@ -62,9 +62,10 @@ async function collect(generator) {
  * @param {import('./calling.js').Hooks} hooks
  * @param {() => number} begin
  */
-async function* drive(items, isAsync, { onAttempt, signal }, begin) {
+async function* drive(items, isAsync, { onAttempt, signal, apiKey }, begin) {
   const source = isAsync ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
   const ticket = begin();
+  const trace = startTrace(ticket, 'batch');
   /** @type {{ error: unknown } | undefined} Thrown after the results of the items before it. */
   let failure;
   /** @type {IteratorResult<any> | undefined} */
@@ -106,14 +107,17 @@ async function* drive(items, isAsync, { onAttempt, signal }, begin) {
       } else if (step === WAIT) {
         await wait(ticket);
       } else if (step === FAILED) {
-        reportFailure(onAttempt);
+        reportFailure(onAttempt, trace);
+      } else if (step === TOKEN) {
+        fetchToken(ticket, apiKey);
       } else if (step === ERROR) {
         yield errorFrom(take());
       } else if (step === RESULT) {
         const data = take();
-        if (onAttempt) {
+        if (onAttempt || trace) {
           engine.successfulAttempt(ticket);
-          observe(onAttempt, attemptFrom(take()));
+          const attempt = take();
+          if (attempt) observe(onAttempt, trace, attemptFrom(attempt));
         }
         yield data;
       } else {
@@ -123,6 +127,7 @@ async function* drive(items, isAsync, { onAttempt, signal }, begin) {
     if (failure) throw failure.error;
   } finally {
     unwatch?.();
+    trace?.end();
     for (const line of engine.abandon(ticket)) process.emitWarning(line, 'SteadycallWarning');
     // Not awaited, for a silent source would answer only after its next item.
     Promise.resolve(source.return?.()).catch(() => {});
@@ -138,7 +143,7 @@ function push(ticket, item) {
     if (typeof item !== 'object' || item === null) throw new InputError('an item must be an object that holds a query');
     const { query, variables, ...options } = item;
     const rest = Object.keys(options).length > 0 ? encodeOptions(options) : undefined;
-    engine.push(ticket, text('query', query), encode('variables', variables), rest);
+    engine.push(ticket, document(query), encode('variables', variables), rest);
   } catch (error) {
     engine.refuse(ticket, error instanceof InputError ? error.message : 'reading the item threw');
   }

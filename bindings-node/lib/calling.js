@@ -8,10 +8,15 @@ const { errorFrom } = require('./errors.js');
 const { attemptFrom, fromRecord } = require('./records.js');
 const { watch } = require('./signals.js');
 
-/** @typedef {Pick<import('./index.js').CallOptions, 'onAttempt' | 'reconcile' | 'signal'>} Hooks */
+/**
+ * @typedef {Pick<import('./index.js').CallOptions, 'onAttempt' | 'reconcile' | 'signal'>} CallHooks
+ * @typedef {CallHooks & { apiKey?: () => unknown }} Hooks
+ * @typedef {ReturnType<typeof import('./tracing.js').start>} Trace
+ */
 
-// `src/lib.rs` has the same numbers.
-const [DONE, WAIT, FAILED, RECONCILE] = [0, 1, 2, 3];
+// `src/lib.rs` and `src/token.rs` have the same numbers.
+const [DONE, WAIT, FAILED, RECONCILE, TOKEN] = [0, 1, 2, 3, 7];
+const OPENTELEMETRY = Symbol.for('opentelemetry.js.api.1');
 
 const failures = channel('steadycall:attempt:failed');
 
@@ -21,10 +26,10 @@ const failures = channel('steadycall:attempt:failed');
  * @param {boolean} detailed Whether to give the whole response, or only its data.
  * @returns {Promise<any>}
  */
-async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
+async function finish(ticket, { onAttempt, reconcile, signal, apiKey }, detailed) {
   /** @type {Error | undefined} */
   let aborted;
-  let lookupError;
+  let cause;
   let found;
   const abort = () => {
     // At once, so that nothing leaves after `abort()` returns.
@@ -33,6 +38,7 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
     wake(ticket);
   };
   const unwatch = signal && watch(signal, abort);
+  const trace = startTrace(ticket);
   try {
     if (signal?.aborted) abort();
     while (!aborted) {
@@ -42,14 +48,17 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
       } else if (step === DONE) {
         const given = take();
         const data = found ?? given;
-        if (onAttempt) engine.successfulAttempt(ticket);
+        if (onAttempt || trace) engine.successfulAttempt(ticket);
         const attempt = take();
         const result = detailed ? response(ticket, data) : data;
         unwatch?.();
-        if (attempt) observe(onAttempt, attemptFrom(attempt));
+        if (attempt) observe(onAttempt, trace, attemptFrom(attempt));
+        trace?.end();
         return result;
       } else if (step === FAILED) {
-        reportFailure(onAttempt);
+        reportFailure(onAttempt, trace);
+      } else if (step === TOKEN) {
+        fetchToken(ticket, apiKey, (error) => (cause = error));
       } else if (step === RECONCILE) {
         /** @type {any} */
         let answer;
@@ -58,7 +67,7 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
           .then(reconcile)
           .then(
             (given) => (answer = given),
-            (error) => (lookupError = error),
+            (error) => (cause = error),
           )
           .then(() => wake(ticket));
         await woken;
@@ -68,10 +77,13 @@ async function finish(ticket, { onAttempt, reconcile, signal }, detailed) {
         if (found == null) engine.lookedUp(ticket, answer?.absent === true);
         else engine.found(ticket, encodeIfPossible(found));
       } else {
-        throw errorFrom(take(), lookupError);
+        throw errorFrom(take(), cause);
       }
     }
     throw aborted;
+  } catch (error) {
+    trace?.end(error);
+    throw error;
   } finally {
     unwatch?.();
     engine.release(ticket);
@@ -96,24 +108,55 @@ function encodeIfPossible(result) {
   }
 }
 
-/** @param {Hooks['onAttempt']} hook */
-function reportFailure(hook) {
+/**
+ * @param {number} ticket
+ * @param {string} [name]
+ * @returns {Trace}
+ */
+function startTrace(ticket, name) {
+  const api = Reflect.get(globalThis, OPENTELEMETRY);
+  return api?.trace && require('./tracing.js').start(api, ticket, name);
+}
+
+/**
+ * The core wakes whoever waits for the token.
+ * @param {number} ticket
+ * @param {Hooks['apiKey']} apiKey
+ * @param {(error: unknown) => unknown} [threw]
+ */
+async function fetchToken(ticket, apiKey, threw) {
+  try {
+    const token = await Promise.resolve().then(apiKey);
+    engine.token(ticket, typeof token === 'string' ? token : undefined, `it gave a ${typeof token}`);
+  } catch (error) {
+    threw?.(error);
+    engine.token(ticket, undefined, 'it threw');
+  }
+}
+
+/**
+ * @param {Hooks['onAttempt']} hook
+ * @param {Trace} trace
+ */
+function reportFailure(hook, trace) {
   const attempt = attemptFrom(take());
   failures.publish(attempt);
-  observe(hook, attempt);
+  observe(hook, trace, attempt);
 }
 
 /**
  * A hook that throws must not cost the caller a result. Its text could quote variables.
  * @param {Hooks['onAttempt']} hook
+ * @param {Trace} trace
  * @param {import('./index.js').Attempt} attempt
  */
-async function observe(hook, attempt) {
+async function observe(hook, trace, attempt) {
   try {
+    trace?.add(attempt);
     await hook?.(attempt);
   } catch {
     process.emitWarning('onAttempt threw; the call goes on', 'SteadycallWarning');
   }
 }
 
-module.exports = { finish, observe, reportFailure };
+module.exports = { TOKEN, fetchToken, finish, observe, reportFailure, startTrace };

@@ -1,7 +1,7 @@
 'use strict';
 
 const { finish } = require('./calling.js');
-const { encode, encodeOptions, text } = require('./encode.js');
+const { document, encode, encodeOptions, text } = require('./encode.js');
 const { engine, orThrow } = require('./engine.js');
 const { InputError } = require('./errors.js');
 
@@ -10,6 +10,7 @@ const { InputError } = require('./errors.js');
 class Client {
   #service;
   #hooks;
+  #endpoint;
 
   /**
    * @param {string | URL} endpoint
@@ -17,13 +18,17 @@ class Client {
    */
   constructor(endpoint, options) {
     const { onAttempt, ...rest } = record(options);
-    this.#hooks = { onAttempt: hook('onAttempt', onAttempt) };
-    const address = text('endpoint', endpoint instanceof URL ? endpoint.href : endpoint);
-    this.#service = orThrow(engine.service(address, encodeOptions(rest), process.env.NODE_EXTRA_CA_CERTS));
+    const apiKey = typeof rest.apiKey === 'function' ? rest.apiKey : undefined;
+    if (apiKey) rest.apiKey = null;
+    this.#hooks = { onAttempt: hook('onAttempt', onAttempt), apiKey };
+    this.#endpoint = text('endpoint', endpoint instanceof URL ? endpoint.href : endpoint);
+    this.#service = orThrow(
+      engine.service(this.#endpoint, encodeOptions(rest), process.env.NODE_EXTRA_CA_CERTS, !!apiKey),
+    );
   }
 
   /**
-   * @param {string} query
+   * @param {unknown} query
    * @param {unknown} [variables]
    * @param {CallOptions} [options]
    */
@@ -32,7 +37,7 @@ class Client {
   }
 
   /**
-   * @param {string} query
+   * @param {unknown} query
    * @param {unknown} [variables]
    * @param {CallOptions} [options]
    */
@@ -63,18 +68,43 @@ class Client {
    * @param {import('./index.js').BatchOptions} [options]
    */
   batch(items, options) {
-    const [hooks, rest] = this.#part(options);
-    if ('reconcile' in hooks) throw new InputError('reconcile is an option of a call, not of a batch');
+    const [hooks, rest] = this.#partOf('a batch', options);
     // Loaded late, for each file adds to the time of every import.
     return require('./batching.js').results(items, hooks, () => orThrow(engine.batch(this.#service, rest)));
   }
 
   get journal() {
-    return require('./journal.js').journalOf(this.#service, (options) => this.#part(options));
+    return require('./journal.js').journalOf(this.#service, (options) => this.#partOf('a drain', options));
   }
 
   /**
-   * @param {string} query
+   * @param {unknown} query
+   * @param {unknown} [variables]
+   * @param {import('./index.js').PagesOptions} [options]
+   */
+  paginate(query, variables, options) {
+    const [hooks, rest] = this.#partOf('paginate', options);
+    const pager = orThrow(engine.pager(this.#service, document(query), encode('variables', variables), rest));
+    return require('./pages.js').nodesOf(pager, hooks);
+  }
+
+  get fetch() {
+    return require('./fetch.js').fetchOf(this, this.#endpoint);
+  }
+
+  /**
+   * As `#part`, for what is not one call.
+   * @param {string} what
+   * @param {CallOptions | undefined} options
+   */
+  #partOf(what, options) {
+    const parts = this.#part(options);
+    if ('reconcile' in parts[0]) throw new InputError(`reconcile is an option of a call, not of ${what}`);
+    return parts;
+  }
+
+  /**
+   * @param {unknown} query
    * @param {unknown} variables
    * @param {CallOptions | undefined} options
    * @param {boolean} detailed
@@ -83,7 +113,7 @@ class Client {
     try {
       const [hooks, rest] = this.#part(options);
       const encoded = encode('variables', variables);
-      const ticket = engine.graphql(this.#service, text('query', query), encoded, rest, 'reconcile' in hooks);
+      const ticket = engine.graphql(this.#service, document(query), encoded, rest, 'reconcile' in hooks);
       return finish(orThrow(ticket), hooks, detailed);
     } catch (error) {
       return Promise.reject(error);
@@ -101,7 +131,11 @@ class Client {
     if (signal && typeof signal.addEventListener !== 'function') {
       throw new InputError('signal must be an AbortSignal');
     }
-    const hooks = { onAttempt: hook('onAttempt', onAttempt) ?? this.#hooks.onAttempt, signal };
+    const hooks = {
+      onAttempt: hook('onAttempt', onAttempt) ?? this.#hooks.onAttempt,
+      signal,
+      apiKey: this.#hooks.apiKey,
+    };
     return [hook('reconcile', reconcile) ? { ...hooks, reconcile } : hooks, encodeOptions(rest)];
   }
 }

@@ -129,6 +129,29 @@ function text(name, value) {
   throw new InputError(`${name} must be a string of valid Unicode`);
 }
 
+/** @type {WeakMap<object, string>} */
+const printed = new WeakMap();
+
+/**
+ * A query's text. Whoever has a parsed document has the package that prints it.
+ * @param {any} query
+ */
+function document(query) {
+  if (query?.kind !== 'Document') return text('query', query instanceof String ? String(query) : query);
+  if (!printed.has(query)) printed.set(query, printer()(query));
+  return text('query', printed.get(query));
+}
+
+/** @returns {(query: object) => string} */
+function printer() {
+  try {
+    // @ts-expect-error It is an optional peer.
+    return require('graphql').print;
+  } catch (cause) {
+    throw new InputError('query is a parsed document, and the graphql package cannot be loaded', { cause });
+  }
+}
+
 /** @param {Record<string, unknown>} options */
 function encodeOptions(options) {
   // A misspelt name is an error even when its value is undefined.
@@ -139,4 +162,4 @@ function encodeOptions(options) {
   return /** @type {string} */ (encode('options', options));
 }
 
-module.exports = { encode, encodeOptions, text };
+module.exports = { document, encode, encodeOptions, text };

@@ -8,6 +8,20 @@ import type {
 
 export type { EnqueueOptions };
 
+/** Text, a parsed document, or a `TypedDocumentNode`, whose types are inferred. */
+export type Query<Data = any, Variables = any> =
+  string | (({ readonly kind: string } | { readonly length: number }) & { __apiType?: (variables: Variables) => Data });
+
+/** Keeps the variables that are passed from widening the document's own. */
+type Given<Variables> = [Variables][Variables extends unknown ? 0 : never] | null;
+
+export interface PagesOptions extends CorePagesOptions, Pick<CallOptions, 'onAttempt' | 'signal'> {}
+
+export interface Pages<Node> extends AsyncIterableIterator<Node> {
+  /** Pass it as `cursor` to go on without missing a node. */
+  readonly cursor: string | null;
+}
+
 export interface ClientOptions extends CoreClientOptions {
   /** Is told of each attempt, failed or not, as it ends. */
   onAttempt?: (attempt: Attempt) => unknown;
@@ -36,7 +50,7 @@ export interface BatchOptions extends CoreBatchOptions, Pick<ClientOptions, 'onA
 }
 
 export interface BatchItem extends CoreCallOptions {
-  query: string;
+  query: Query;
   variables?: object | null;
 }
 
@@ -76,7 +90,7 @@ export interface Response<Data = any> {
   body: Uint8Array;
 }
 
-export interface DrainOptions extends CoreDrainOptions, Pick<ClientOptions, 'onAttempt'> {
+export interface DrainOptions extends CoreDrainOptions, CorePagesOptions, Pick<ClientOptions, 'onAttempt'> {
   /** Stops it cleanly: it starts nothing more, and resolves when what has left is answered. */
   signal?: AbortSignal;
 }
@@ -102,9 +116,9 @@ export interface Entry<Data = any> {
 
 export interface Journal {
   /** Records a write under its `operationId`, and sends nothing. */
-  enqueue(query: string, variables: object | null, options: EnqueueOptions): Promise<Entry>;
+  enqueue(query: Query, variables: object | null, options: EnqueueOptions): Promise<Entry>;
   /** The SQL and parameters that enqueue a write, for you to run in your own transaction. */
-  insert(query: string, variables: object | null, options: EnqueueOptions): { sql: string; params: string[] };
+  insert(query: Query, variables: object | null, options: EnqueueOptions): { sql: string; params: string[] };
   /** What became of a write. */
   get<Data = any>(operationId: string): Promise<Entry<Data> | null>;
   /** Delivers, through any outage, until nothing is left that can be delivered. */
@@ -116,10 +130,22 @@ export class Client {
   constructor(endpoint: string | URL, options?: ClientOptions);
   /** The outbox of this endpoint and account. */
   readonly journal: Journal;
+  /** For Apollo Client, urql and graphql-request, pointed at the same endpoint. */
+  readonly fetch: typeof globalThis.fetch;
+  /** The nodes of a Relay connection. Each page is fetched when it is needed. */
+  paginate<Node = any>(query: Query, variables?: object | null, options?: PagesOptions): Pages<Node>;
   /** Runs a GraphQL operation and gives its `data`. Integers beyond 2^53 come as BigInt. */
-  request<Data = any>(query: string, variables?: object | null, options?: CallOptions<Data>): Promise<Data>;
+  request<Data = any, Variables = object>(
+    query: Query<Data, Variables>,
+    variables?: Given<Variables>,
+    options?: CallOptions<Data>,
+  ): Promise<Data>;
   /** As `request`, with the reply's details. */
-  execute<Data = any>(query: string, variables?: object | null, options?: CallOptions<Data>): Promise<Response<Data>>;
+  execute<Data = any, Variables = object>(
+    query: Query<Data, Variables>,
+    variables?: Given<Variables>,
+    options?: CallOptions<Data>,
+  ): Promise<Response<Data>>;
   /** Makes a plain HTTP call. `path` is appended to the endpoint's. */
   http<Data = any>(method: string, path: string, options?: HttpOptions<Data>): Promise<Response<Data>>;
   /** Runs items several at once, as they are read, and gives each one's `data` or error, in order. */

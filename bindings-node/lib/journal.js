@@ -2,9 +2,8 @@
 // `client.journal`: writes that are recorded now, and delivered by a worker.
 
 const { finish } = require('./calling.js');
-const { encode, encodeOptions, text } = require('./encode.js');
+const { document, encode, encodeOptions, text } = require('./encode.js');
 const { engine, orThrow, take } = require('./engine.js');
-const { InputError } = require('./errors.js');
 const { fromRecord } = require('./records.js');
 const { watch } = require('./signals.js');
 
@@ -14,10 +13,10 @@ const { watch } = require('./signals.js');
  * @returns {import('./index.js').Journal}
  */
 function journalOf(service, part) {
-  /** @type {(query: string, variables: unknown, options: object) => Parameters<typeof engine.enqueue>} */
+  /** @type {(query: unknown, variables: unknown, options: object) => Parameters<typeof engine.enqueue>} */
   const write = (query, variables, options) => [
     service,
-    text('query', query),
+    document(query),
     encode('variables', variables),
     encodeOptions({ ...options }),
   ];
@@ -35,7 +34,6 @@ function journalOf(service, part) {
     },
     async drain(options) {
       const [{ signal, ...hooks }, rest] = part(options);
-      if ('reconcile' in hooks) throw new InputError('reconcile is an option of a call, not of a drain');
       signal?.throwIfAborted();
       const ticket = orThrow(engine.drain(service, rest));
       const unwatch = signal && watch(signal, () => engine.windDown(ticket));

@@ -1,6 +1,7 @@
 // The addon, as `src/lib.rs` defines it.
 
 export type Service = { readonly service: unique symbol };
+export type Pager = { readonly pager: unique symbol };
 type Text = string | undefined;
 
 export interface HttpRequest {
@@ -13,7 +14,7 @@ export interface HttpRequest {
 
 export class Engine {
   constructor(parse: (text: string, mark: string | null) => boolean, wake: () => void);
-  service(endpoint: string, options: string, extraCaFile: Text): Service | null;
+  service(endpoint: string, options: string, extraCaFile: Text, asksForToken: boolean): Service | null;
   pryntEnvironment(variables: Record<string, string>): [string, string] | null;
   graphql(service: Service, query: string, variables: Text, options: Text, canReconcile: boolean): number | null;
   http(service: Service, request: HttpRequest, options: Text, canReconcile: boolean): number | null;
@@ -37,4 +38,10 @@ export class Engine {
   entry(service: Service, id: string): number | null;
   drain(service: Service, options: Text): number | null;
   windDown(ticket: number): void;
+  token(ticket: number, token: Text, whyNot: string): void;
+  span(ticket: number): void;
+  trace(ticket: number, traceparent: string, tracestate: string): void;
+  pager(service: Service, query: string, variables: Text, options: Text): Pager | null;
+  nextPage(pager: Pager): number | null;
+  cursor(pager: Pager, left: number): string | null;
 }

@@ -1,10 +1,10 @@
 export interface CoreClientOptions {
   // generated: client options
-  /** The token, sent the way the profile says. */
-  apiKey?: string | null;
+  /** The token, sent the way the profile says; or a function that gives it. */
+  apiKey?: string | (() => string | Promise<string>) | null;
   /** Extra request headers. A call's headers replace the client's of the same name. */
   headers?: Record<string, string> | Iterable<[string, string]> | null;
-  /** The service's dialect. By default it is picked from the host name, else `generic`. */
+  /** The service's dialect: a name, or the path of a `.toml` file. By default it is picked from the host name, else `generic`. */
   profile?: string | null;
   /** The limit for each attempt, connection and body included. */
   timeoutMs?: number | null;
@@ -73,6 +73,8 @@ export interface CoreCallOptions {
   operationName?: string | null;
   /** Names this write in the journal. The same id again gives the stored result, or carries on. */
   operationId?: string | null;
+  /** Files to upload, each under the path of its variable, such as `input.artwork`. */
+  files?: Record<string, string | { path: string; name?: string; type?: string }> | null;
   // generated: end
 }
 
@@ -154,5 +156,38 @@ export interface CoreDrainOptions {
   concurrency?: number | null;
   /** How long a drain goes on starting writes. By default, until none is left. */
   stopAfterMs?: number | null;
+  // generated: end
+}
+
+export interface CorePagesOptions {
+  // generated: pages options
+  /** Extra request headers. A call's headers replace the client's of the same name. */
+  headers?: Record<string, string> | Iterable<[string, string]> | null;
+  /** The limit for each attempt, connection and body included. */
+  timeoutMs?: number | null;
+  /** The limit for the whole call, waits included. */
+  deadlineMs?: number | null;
+  /** The most attempts, the first included. */
+  maxAttempts?: number | null;
+  /** The first wait. Each later one doubles. */
+  baseDelayMs?: number | null;
+  /** The cap on those waits. It does not cap a wait that the server states. */
+  maxDelayMs?: number | null;
+  /** How waits are spread. */
+  jitter?: 'up' | 'centered' | 'full' | 'none' | null;
+  /** Whether the service recognises a repeated write: `header` if it honours the idempotency key, `none` if it does not, `auto` to follow the profile. */
+  idempotency?: 'auto' | 'header' | 'none' | null;
+  /** How long the service remembers a key. By default the profile's figure, else one hour. */
+  keyLifetimeMs?: number | null;
+  /** How long a write in doubt may still be running. Only after this does "absent" from `reconcile` allow a resend. */
+  settleMs?: number | null;
+  /** The largest reply, in bytes after decompression. */
+  maxResponseBytes?: number | null;
+  /** Selects one of the document's operations. */
+  operationName?: string | null;
+  /** The path of the connection in `data`, such as `shop.orders`. By default, the one field that takes `after`. */
+  connection?: string | null;
+  /** Resumes after this cursor. */
+  cursor?: string | null;
   // generated: end
 }

@@ -40,6 +40,7 @@ impl Engine {
             BatchStep::Failed(attempt) => parser.give(&attempt, FAILED),
             BatchStep::Result(Ok(())) => RESULT,
             BatchStep::Result(Err(error)) => parser.give(&error, ERROR),
+            BatchStep::Token(asking) => self.ask_for_token(ticket, asking),
             BatchStep::Wait => WAIT,
             BatchStep::Done => DONE,
         })

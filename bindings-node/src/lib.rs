@@ -6,7 +6,9 @@
 mod batch;
 mod decode;
 mod journal;
+mod pages;
 mod text;
+mod token;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,7 +18,7 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, Result};
 use napi_derive::napi;
 use steadycall::host::{
-    Batch, Call, Dialect, Job, Lane, Operation, Queue, Running, Scope, Service, Step,
+    Asking, Batch, Call, Dialect, Job, Lane, Operation, Queue, Running, Scope, Service, Step,
 };
 use steadycall::{Body, Error, Json, Options};
 
@@ -40,6 +42,7 @@ pub struct Engine {
     queue: Queue,
     calls: HashMap<u32, (Job, Option<Running>)>,
     batches: HashMap<u32, Batch>,
+    askings: HashMap<u32, Asking>,
     last_ticket: u32,
 }
 
@@ -64,7 +67,8 @@ impl Engine {
         let queue = Queue::new(move || {
             wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
-        Ok(Self { parse, queue, calls: HashMap::new(), batches: HashMap::new(), last_ticket: 0 })
+        let (calls, batches, askings) = Default::default();
+        Ok(Self { parse, queue, calls, batches, askings, last_ticket: 0 })
     }
 
     #[napi(catch_unwind)]
@@ -74,9 +78,11 @@ impl Engine {
         endpoint: String,
         options: String,
         extra_ca_file: Option<String>,
+        asks_for_token: bool,
     ) -> Option<External<Arc<Service>>> {
         let service =
             Options::from_json(&options, Scope::Client, Dialect::Camel).and_then(|options| {
+                let options = options.api_key_from_host(asks_for_token);
                 Service::new(&endpoint, options, Lane::Background, extra_ca_file.as_deref())
             });
         self.or_report(env, service).map(External::new)
@@ -140,6 +146,7 @@ impl Engine {
             }
             Step::Failed(attempt) => parser.give(&attempt, FAILED),
             Step::Reconcile => RECONCILE,
+            Step::Token(asking) => self.ask_for_token(ticket, asking),
             Step::Done(Ok(())) => DONE,
             Step::Done(Err(error)) => parser.give(&error, ERROR),
         })
@@ -160,6 +167,19 @@ impl Engine {
         if let Some(call) = self.call(ticket) {
             call.found(result.map(Json::from_host));
         }
+    }
+
+    /// Gives its span's name and attributes, or null for a batch or a chore.
+    #[napi(catch_unwind)]
+    pub fn span(&mut self, env: &Env, ticket: u32) {
+        let span = self.call(ticket).map(|call| call.span());
+        Parser::new(env, &self.parse).give(&span, ());
+    }
+
+    #[napi(catch_unwind)]
+    pub fn trace(&mut self, ticket: u32, traceparent: String, tracestate: String) {
+        self.call(ticket).into_iter().for_each(|call| call.trace(&traceparent, &tracestate));
+        self.batches.entry(ticket).and_modify(|batch| batch.trace(traceparent, tracestate));
     }
 
     #[napi(catch_unwind)]

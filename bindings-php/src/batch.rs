@@ -18,6 +18,7 @@ use crate::client::{given, operation, read_options};
 use crate::decode::Values;
 use crate::engine::Thrown;
 use crate::source::Source;
+use crate::tracing::Trace;
 
 const ITEM_MEMBERS: [&str; 2] = ["query", "variables"];
 
@@ -36,6 +37,7 @@ struct Running {
     keys: VecDeque<Zval>,
     current: Option<(Zval, Zval)>,
     started: bool,
+    trace: Option<Trace>,
 }
 
 #[php_impl]
@@ -65,6 +67,7 @@ impl Batch {
     #[php(name = "__destruct")]
     pub fn destruct(&self) {
         let Ok(mut running) = self.0.try_borrow_mut() else { return };
+        running.trace.take().and_then(|trace| trace.end(None));
         let mut lines = running.batch.abandon();
         lines.extend(
             (!running.started).then(|| "a batch was never iterated, so it sent nothing".into()),
@@ -96,6 +99,7 @@ impl Batch {
             keys: VecDeque::new(),
             current: None,
             started: false,
+            trace: None,
         })))
     }
 
@@ -104,6 +108,7 @@ impl Batch {
             |_| exception(Error::input("a batch cannot be read from its own hook or items"));
         let mut running = self.0.try_borrow_mut().map_err(inside)?;
         if !std::mem::replace(&mut running.started, true) {
+            running.trace = Trace::of_batch(&mut running.batch);
             running.advance()?;
         }
         Ok(running)
@@ -128,8 +133,13 @@ impl Running {
                     }
                     Err(Thrown::Exit) => return Ok(()),
                 },
-                BatchStep::Failed(attempt) if self.hooks.report(&attempt) => {}
+                BatchStep::Failed(attempt) if self.hooks.report(&attempt, self.trace.as_ref()) => {}
                 BatchStep::Failed(_) => return Ok(()),
+                BatchStep::Token(asking) => {
+                    if let Some(Thrown::Exit) = self.hooks.fetch_token(asking) {
+                        return Ok(());
+                    }
+                }
                 BatchStep::Wait => self.bell.wait(Duration::from_secs(1)),
                 BatchStep::Result(result) => {
                     let result = result.unwrap_or_else(|error| classes::error_object(&error));
@@ -137,10 +147,11 @@ impl Running {
                     self.batch
                         .last_success()
                         .into_iter()
-                        .for_each(|call| self.hooks.report_success(call));
+                        .for_each(|call| self.hooks.report_success(call, self.trace.as_ref()));
                     return Ok(());
                 }
                 BatchStep::Done => {
+                    self.trace.take().and_then(|trace| trace.end(None));
                     let rethrow = |thrown| Err(PhpException::from("").with_object(thrown));
                     return self.source_error.take().map_or(Ok(()), rethrow);
                 }

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use ext_php_rs::exception::PhpResult;
 use ext_php_rs::types::{ZendHashTable, Zval};
-use steadycall::host::{Building, Call, Job, Step};
+use steadycall::host::{Asking, Building, Call, Job, Step};
 use steadycall::{Attempt, Error};
 
 use crate::classes::{self, exception_after};
 use crate::decode::Values;
 use crate::encode;
 use crate::engine::{self, Thrown, ToZval};
+use crate::tracing::Trace;
 
 /// The options that stay in PHP.
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub struct Hooks {
     pub logger: Option<Zval>,
     pub on_attempt: Option<Zval>,
     pub reconcile: Option<Zval>,
+    pub api_key: Option<Zval>,
 }
 
 impl Hooks {
@@ -40,12 +42,25 @@ impl Hooks {
                 .or(inherited.on_attempt.as_ref())
                 .map(Zval::shallow_clone),
             reconcile: callable("reconcile")?.map(Zval::shallow_clone),
+            api_key: inherited.api_key.as_ref().map(Zval::shallow_clone),
         })
+    }
+
+    /// Gives what the function threw, if it did.
+    pub fn fetch_token(&self, asking: Asking) -> Option<Thrown> {
+        // A fatal error would skip the guard, but the client that it belongs to dies with the page.
+        let token = engine::call(self.api_key.as_ref()?, vec![]);
+        asking.answer(match &token {
+            Ok(token) => token.str().ok_or("it gave no string"),
+            Err(_) => Err("it threw"),
+        });
+        token.err()
     }
 
     /// Returns false when the script is exiting. A hook that throws must not cost the caller a
     /// result, and its text could quote variables.
-    pub fn report(&self, attempt: &Attempt) -> bool {
+    pub fn report(&self, attempt: &Attempt, trace: Option<&Trace>) -> bool {
+        trace.and_then(|trace| trace.add(attempt));
         if attempt.kind.is_some() && !self.warn(&attempt.message, attempt.request_id.clone()) {
             return false;
         }
@@ -60,9 +75,10 @@ impl Hooks {
         }
     }
 
-    pub fn report_success(&self, call: &Call) {
-        if let Some(attempt) = self.on_attempt.as_ref().and_then(|_| call.successful_attempt()) {
-            self.report(&attempt);
+    pub fn report_success(&self, call: &Call, trace: Option<&Trace>) {
+        let is_wanted = self.on_attempt.is_some() || trace.is_some();
+        if let Some(attempt) = is_wanted.then(|| call.successful_attempt()).flatten() {
+            self.report(&attempt, trace);
         }
     }
 
@@ -77,20 +93,26 @@ impl Hooks {
 
 /// Gives the data, or null when the script is exiting.
 pub fn finish(job: &mut Job, hooks: &Hooks) -> PhpResult<Zval> {
-    let (mut lookup_error, mut found) = (None, None);
+    let (mut cause, mut found) = (None, None);
+    let trace = job.call().and_then(Trace::of_call);
     loop {
         match job.step(&mut Building(Values::default())) {
             Step::Io(io) => {
                 let Ok(()) = io.block(Duration::MAX, || Ok::<_, Infallible>(()));
             }
-            Step::Failed(attempt) if hooks.report(&attempt) => {}
+            Step::Failed(attempt) if hooks.report(&attempt, trace.as_ref()) => {}
             Step::Failed(_) => return Ok(Zval::null()),
+            Step::Token(asking) => match hooks.fetch_token(asking) {
+                Some(Thrown::Exit) => return Ok(Zval::null()),
+                Some(Thrown::Caught(exception)) => cause = Some(exception),
+                None => {}
+            },
             Step::Reconcile => {
                 let answer =
                     match hooks.reconcile.as_ref().map(|look_up| engine::call(look_up, vec![])) {
                         Some(Err(Thrown::Exit)) => return Ok(Zval::null()),
                         Some(Err(Thrown::Caught(exception))) => {
-                            lookup_error = Some(exception);
+                            cause = Some(exception);
                             None
                         }
                         answer => answer.and_then(Result::ok),
@@ -109,10 +131,14 @@ pub fn finish(job: &mut Job, hooks: &Hooks) -> PhpResult<Zval> {
                 }
             }
             Step::Done(Ok(data)) => {
-                job.call().into_iter().for_each(|call| hooks.report_success(call));
+                job.call().into_iter().for_each(|call| hooks.report_success(call, trace.as_ref()));
+                trace.and_then(|trace| trace.end(None));
                 return Ok(found.unwrap_or(data));
             }
-            Step::Done(Err(error)) => return Err(exception_after(&error, lookup_error)),
+            Step::Done(Err(error)) => {
+                trace.and_then(|trace| trace.end(Some(&error)));
+                return Err(exception_after(&error, cause));
+            }
         }
     }
 }

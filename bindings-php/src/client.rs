@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
-use steadycall::host::{Call, Dialect, Job, Lane, Operation, Scope, Service};
+use steadycall::host::{Call, Dialect, Job, Lane, Operation, Pager, Scope, Service};
 use steadycall::{Body, Error, Options};
 
 use crate::batch::Batch;
 use crate::calling::{Hooks, finish};
 use crate::classes::{self, exception};
 use crate::journal::Journal;
+use crate::pages::Pages;
 use crate::{encode, engine};
 
 pub const CLIENT_HOOKS: [&str; 2] = ["logger", "on_attempt"];
+const CLIENT_FUNCTIONS: [&str; 3] = ["logger", "on_attempt", "api_key"];
 const CALL_HOOKS: [&str; 3] = ["logger", "on_attempt", "reconcile"];
 const HTTP_EXTRAS: [&str; 6] = ["logger", "on_attempt", "reconcile", "query", "json", "body"];
 
@@ -28,12 +30,16 @@ pub struct Client {
 impl Client {
     pub fn __construct(endpoint: &Zval, options: Option<&Zval>) -> PhpResult<Self> {
         let build = || {
-            let hooks = Hooks::read(options.and_then(Zval::array), &Hooks::default())?;
-            Self::new(
-                text("endpoint", endpoint)?,
-                read_options(options, Scope::Client, &CLIENT_HOOKS)?,
-                hooks,
-            )
+            let members = options.and_then(Zval::array);
+            let mut hooks = Hooks::read(members, &Hooks::default())?;
+            // A string is always a token, even if some function has that name.
+            let token = members.and_then(|members| given(members.get("api_key")));
+            hooks.api_key =
+                token.filter(|it| !it.is_string() && it.is_callable()).map(Zval::shallow_clone);
+            let asks = hooks.api_key.is_some();
+            let except = if asks { &CLIENT_FUNCTIONS[..] } else { &CLIENT_HOOKS };
+            let options = read_options(options, Scope::Client, except)?.api_key_from_host(asks);
+            Self::new(text("endpoint", endpoint)?, options, hooks)
         };
         build().map_err(exception)
     }
@@ -85,6 +91,20 @@ impl Client {
             let hooks = Hooks::read(options.and_then(Zval::array), &self.hooks)?;
             let options = read_options(options, Scope::Batch, &CLIENT_HOOKS)?;
             Batch::new(&self.service, items, options, hooks)
+        };
+        begin().map_err(exception)
+    }
+
+    pub fn paginate(
+        &self,
+        query: &Zval,
+        variables: Option<&Zval>,
+        options: Option<&Zval>,
+    ) -> PhpResult<Pages> {
+        let begin = || {
+            let hooks = Hooks::read(options.and_then(Zval::array), &self.hooks)?;
+            let options = read_options(options, Scope::Pages, &CLIENT_HOOKS)?;
+            Ok(Pages::new(Pager::new(&self.service, operation(query, variables)?, options)?, hooks))
         };
         begin().map_err(exception)
     }

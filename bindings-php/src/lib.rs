@@ -15,8 +15,10 @@ mod encode;
 mod engine;
 mod entries;
 mod journal;
+mod pages;
 mod prynt;
 mod source;
+mod tracing;
 
 use ext_php_rs::prelude::*;
 
@@ -32,5 +34,6 @@ pub fn module(module: ModuleBuilder) -> ModuleBuilder {
         .class::<batch::Batch>()
         .class::<client::Client>()
         .class::<journal::Journal>()
+        .class::<pages::Pages>()
         .class::<prynt::PryntClient>()
 }

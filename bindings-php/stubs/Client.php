@@ -9,7 +9,7 @@ namespace Steadycall;
  *     logger?: \Psr\Log\LoggerInterface|null,
  *     on_attempt?: (callable(Attempt): mixed)|null,
  *     // generated: client options
- *     api_key?: string|null,
+ *     api_key?: string|(callable(): string)|null,
  *     headers?: array<string, string>|null,
  *     profile?: string|null,
  *     timeout?: int|float|null,
@@ -50,6 +50,7 @@ namespace Steadycall;
  *     idempotency_key?: string|null,
  *     operation_name?: string|null,
  *     operation_id?: string|null,
+ *     files?: array<string, string|array{path: string, name?: string, type?: string}>|null,
  *     // generated: end
  * }
  * @phpstan-type BatchOptions array{
@@ -68,6 +69,26 @@ namespace Steadycall;
  *     settle?: int|float|null,
  *     max_response_bytes?: int|null,
  *     concurrency?: int|null,
+ *     // generated: end
+ * }
+ * @phpstan-type PagesOptions array{
+ *     logger?: \Psr\Log\LoggerInterface|null,
+ *     on_attempt?: (callable(Attempt): mixed)|null,
+ *     // generated: pages options
+ *     headers?: array<string, string>|null,
+ *     timeout?: int|float|null,
+ *     deadline?: int|float|null,
+ *     max_attempts?: int|null,
+ *     base_delay?: int|float|null,
+ *     max_delay?: int|float|null,
+ *     jitter?: 'up'|'centered'|'full'|'none'|null,
+ *     idempotency?: 'auto'|'header'|'none'|null,
+ *     key_lifetime?: int|float|null,
+ *     settle?: int|float|null,
+ *     max_response_bytes?: int|null,
+ *     operation_name?: string|null,
+ *     connection?: string|null,
+ *     cursor?: string|null,
  *     // generated: end
  * }
  */
@@ -124,6 +145,16 @@ class Client
      * @throws SteadycallError
      */
     public function batch(iterable $items, ?array $options = null): Batch
+    {
+    }
+
+    /**
+     * The nodes of a Relay connection. Each page is fetched when it is needed.
+     *
+     * @param PagesOptions|null $options
+     * @throws SteadycallError
+     */
+    public function paginate(string $query, array|object|null $variables = null, ?array $options = null): Pages
     {
     }
 

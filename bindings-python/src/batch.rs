@@ -7,7 +7,7 @@ use steadycall::host::{self, BatchStep, Bell, Scope};
 
 use crate::call::{DONE, FAILED, SIGNAL_CHECK, Value, WAIT};
 use crate::decode::{decoder, record};
-use crate::{raise, service};
+use crate::{raise, service, token};
 
 /// What only a batch's `step` asks of Python; `_batching.py` has the same numbers.
 const WANTED: u8 = 4;
@@ -37,6 +37,7 @@ impl Batch {
                 (BatchStep::Result(Err(error)), _) => {
                     (RESULT, Some(raise(py, &error).into_value(py).into_bound(py).into_any()))
                 }
+                (BatchStep::Token(asking), _) => token::step(py, asking)?,
                 (BatchStep::Done, _) => (DONE, None),
             });
         }
@@ -58,6 +59,10 @@ impl Batch {
 
     fn refuse(&mut self, why: String) {
         self.batch.push(Err(Error::input(why)));
+    }
+
+    fn trace(&mut self, traceparent: String, tracestate: String) {
+        self.batch.trace(traceparent, tracestate);
     }
 
     fn end(&mut self) {

@@ -8,7 +8,7 @@ use steadycall::host::{Job, Running, Step};
 
 use crate::decode::{decoder, record};
 use crate::queue::Queue;
-use crate::{encode, raise};
+use crate::{encode, raise, token};
 
 pub const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
@@ -51,6 +51,7 @@ impl Call {
                 }
                 (Step::Failed(attempt), _) => return Ok((FAILED, record(py, &attempt))),
                 (Step::Reconcile, _) => return Ok((RECONCILE, None)),
+                (Step::Token(asking), _) => return token::step(py, asking),
                 (Step::Done(Ok(data)), _) => return Ok((DONE, Some(data))),
                 (Step::Done(Err(error)), _) => return Err(raise(py, &error)),
             }
@@ -65,6 +66,15 @@ impl Call {
         if let Some(call) = self.call.call() {
             call.found(encode::json("result", result).ok());
         }
+    }
+
+    /// Gives its span's name and attributes, unless it is a chore.
+    fn span<'py>(&mut self, py: Python<'py>) -> Value<'py> {
+        record(py, &self.call.call()?.span())
+    }
+
+    fn trace(&mut self, traceparent: &str, tracestate: &str) {
+        self.call.call().into_iter().for_each(|call| call.trace(traceparent, tracestate));
     }
 
     /// Gives the error's record.

@@ -5,8 +5,10 @@ mod call;
 mod decode;
 mod encode;
 mod journal;
+mod pages;
 mod queue;
 mod service;
+mod token;
 
 use pyo3::prelude::*;
 
@@ -18,6 +20,8 @@ mod _native {
     use super::call::Call;
     #[pymodule_export]
     use super::journal::Journal;
+    #[pymodule_export]
+    use super::pages::Pager;
     #[pymodule_export]
     use super::queue::Queue;
     #[pymodule_export]

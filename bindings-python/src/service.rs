@@ -19,9 +19,9 @@ pub struct Service(pub Arc<host::Service>);
 #[pymethods]
 impl Service {
     #[new]
-    fn new(endpoint: &Bound<PyAny>, given: &Bound<PyDict>) -> PyResult<Self> {
+    fn new(endpoint: &Bound<PyAny>, given: &Bound<PyDict>, asks_for_token: bool) -> PyResult<Self> {
         let bundle = std::env::var("REQUESTS_CA_BUNDLE").ok();
-        let options = options(given, Scope::Client)?;
+        let options = options(given, Scope::Client)?.api_key_from_host(asks_for_token);
         host::Service::new(&text("endpoint", endpoint)?, options, Lane::Blocking, bundle.as_deref())
             .map(Self)
             .map_err(|error| raise(given.py(), &error))

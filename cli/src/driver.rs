@@ -1,11 +1,12 @@
 //! Drives one call from the shell: logs to standard error, looks up by a command, stops on a signal.
 
-use std::process::{Command, ExitCode, Stdio};
+use std::env;
+use std::process::ExitCode;
 
-use steadycall::host::{Call, KeepText, Lane, Operation, Step};
+use steadycall::host::{Call, Job, KeepText, Lane, Operation, Step};
 use steadycall::{Error, Json, Lookup, Options, Response};
 
-use crate::input::Members;
+use crate::input::{self, Members};
 use crate::report;
 use crate::settings::Settings;
 use crate::signals::{SIGNAL_CHECK, catch_signals};
@@ -35,8 +36,9 @@ impl Driver {
         plain: impl Fn(Response) -> Vec<u8>,
     ) -> Result<ExitCode, Error> {
         let service = self.settings.service(Lane::Blocking)?;
-        let mut call = Call::new(&service, operation, options, self.reconcile.is_some())?;
-        let data = self.finish(&mut call)?;
+        let mut job = Job::Call(Call::new(&service, operation, options, self.reconcile.is_some())?);
+        let data = finish(&mut job, &self.settings, self.reconcile.as_deref(), &catch_signals())?;
+        let Job::Call(mut call) = job else { unreachable!("it was made a call above") };
         if let Some(attempt) = call.successful_attempt().filter(|_| self.verbose) {
             report::log(attempt.message);
         }
@@ -47,39 +49,46 @@ impl Driver {
             plain(response)
         }))
     }
+}
 
-    fn finish(&self, call: &mut Call) -> Result<Json, Error> {
-        let signalled = catch_signals();
-        let keep_going = || if signalled() { Err(()) } else { Ok(()) };
-        loop {
-            match call.step(&mut KeepText) {
-                Step::Io(io) => keep_going()
+pub fn finish<const OWN: u8>(
+    job: &mut Job,
+    settings: &Settings<OWN>,
+    reconcile: Option<&str>,
+    signalled: &impl Fn() -> bool,
+) -> Result<Json, Error> {
+    // The shell's way of passing on a trace.
+    if let (Some(call), Ok(parent)) = (job.call(), env::var("TRACEPARENT")) {
+        call.trace(&parent, &env::var("TRACESTATE").unwrap_or_default());
+    }
+    let keep_going = || if signalled() { Err(()) } else { Ok(()) };
+    loop {
+        match (job.step(&mut KeepText), job.call()) {
+            (Step::Io(io), _) => {
+                keep_going()
                     .and_then(|()| io.block(SIGNAL_CHECK, keep_going))
-                    .map_err(|()| call.cancel())?,
-                Step::Failed(attempt) => report::log(attempt.message),
-                Step::Reconcile => match self.look_up() {
-                    Some(Lookup::Found(result)) => call.found(Some(result)),
-                    answer => call.looked_up(matches!(answer, Some(Lookup::Absent))),
-                },
-                Step::Done(result) => return result,
+                    .map_err(|()| job.cancel())?;
             }
+            (Step::Failed(attempt), _) => report::log(attempt.message),
+            (Step::Token(asking), _) => settings.fetch_token(asking),
+            (Step::Reconcile, Some(call)) => match reconcile.and_then(look_up) {
+                Some(Lookup::Found(result)) => call.found(Some(result)),
+                answer => call.looked_up(matches!(answer, Some(Lookup::Absent))),
+            },
+            (Step::Reconcile, None) => {}
+            (Step::Done(result), _) => return result,
         }
     }
+}
 
-    fn look_up(&self) -> Option<Lookup> {
-        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-        let output = Command::new(shell)
-            .args([flag, self.reconcile.as_ref()?])
-            .stderr(Stdio::inherit())
-            .output();
-        let output = output.ok().filter(|output| output.status.success())?;
-        let mut answer = Members::parse(str::from_utf8(&output.stdout).ok()?).ok()?;
-        match (answer.json("found").ok()?, answer.json("absent").ok()?) {
-            (Some(found), None) if !matches!(found.as_str(), "null" | "false") => {
-                Some(Lookup::Found(found))
-            }
-            (None, Some(absent)) if absent.as_str() == "true" => Some(Lookup::Absent),
-            _ => None,
+fn look_up(command: &str) -> Option<Lookup> {
+    let output = input::printed_by(command)?;
+    let mut answer = Members::parse(&output).ok()?;
+    match (answer.json("found").ok()?, answer.json("absent").ok()?) {
+        (Some(found), None) if !matches!(found.as_str(), "null" | "false") => {
+            Some(Lookup::Found(found))
         }
+        (None, Some(absent)) if absent.as_str() == "true" => Some(Lookup::Absent),
+        _ => None,
     }
 }

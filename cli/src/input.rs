@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use serde_json::value::RawValue;
 use steadycall::{Error, Json};
@@ -51,6 +52,13 @@ pub fn json(path: &Path, root: &str) -> Result<Json, Error> {
         serde_json::from_str(&text).map_err(|why| unreadable(path, not_json(&why)))?,
         root,
     )
+}
+
+/// What a shell command prints, if it succeeds.
+pub fn printed_by(command: &str) -> Option<String> {
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let output = Command::new(shell).args([flag, command]).stderr(Stdio::inherit()).output();
+    String::from_utf8(output.ok().filter(|output| output.status.success())?.stdout).ok()
 }
 
 fn not_json(why: &serde_json::Error) -> String {

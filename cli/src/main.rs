@@ -6,6 +6,8 @@ mod driver;
 mod http;
 mod input;
 mod journal;
+mod paginate;
+mod profiles;
 mod report;
 mod sandbox;
 mod settings;
@@ -43,6 +45,11 @@ enum Command {
     /// Send each line of a file, several at once, and print a result for each in order.
     #[command(after_help = batch::EXIT_STATUSES)]
     Batch(batch::Args),
+    /// Print each node of a Relay connection as a line of JSON.
+    #[command(after_help = report::EXIT_STATUSES)]
+    Paginate(paginate::Args),
+    /// List the services' profiles, or print one.
+    Profiles(profiles::Args),
     /// Enqueue and deliver writes, and look after the journal that records them.
     #[command(subcommand)]
     Journal(journal::Command),
@@ -68,6 +75,8 @@ fn main() -> ExitCode {
         Command::Call(args) => call::run(args),
         Command::Http(args) => http::run(args),
         Command::Batch(args) => batch::run(args),
+        Command::Paginate(args) => paginate::run(args),
+        Command::Profiles(args) => profiles::run(args),
         Command::Journal(command) => journal::run(command),
         Command::Status(args) => status::run(args),
         Command::Simulate(args) => simulate::run(args),

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
-use steadycall::host::{Dialect, Kind, Lane, OPTIONS, Scope, Service, Spec};
+use steadycall::host::{Asking, Dialect, Kind, Lane, OPTIONS, Scope, Service, Spec};
 use steadycall::{Error, Options};
 
+use crate::input;
+
 const TOKEN: &str = "api_key";
+const TOKEN_COMMAND: &str = "api_key_command";
 const HEADERS: &str = "headers";
 
 /// The endpoint, the client's options, and those of the [`Scope`] that `OWN` stands for.
@@ -21,7 +24,11 @@ impl<const OWN: u8> clap::Args for Settings<OWN> {
         let endpoint =
             endpoint.help("The service's address. The token is read from STEADYCALL_API_KEY.");
         let specs = OPTIONS.iter().filter(|spec| Self::has(spec));
-        command.arg(endpoint.hide_env_values(true)).args(specs.map(flag))
+        let token_command = Arg::new(TOKEN_COMMAND).long("api-key-command").value_name("COMMAND");
+        let token_command = token_command.env("STEADYCALL_API_KEY_COMMAND").hide_env_values(true);
+        let token_command =
+            token_command.help("A shell command that prints the token: at first, and after a 401.");
+        command.args([endpoint.hide_env_values(true), token_command]).args(specs.map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -50,7 +57,7 @@ fn flag(spec: &Spec) -> Arg {
         .hide(spec.name == TOKEN);
     // A call's own options have no variable: one left exported would apply to every call.
     let arg = match spec.scope {
-        Scope::Call | Scope::Enqueue => arg,
+        Scope::Call | Scope::Enqueue | Scope::Pages => arg,
         _ if spec.name == TOKEN => arg,
         _ => arg.env(format!("STEADYCALL_{}", spec.name.to_uppercase())).hide_env_values(true),
     };
@@ -65,6 +72,9 @@ fn flag(spec: &Spec) -> Arg {
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true"),
+        Kind::Files => {
+            arg.value_name("VARIABLE=FILE").visible_alias("file").action(ArgAction::Append)
+        }
         Kind::Headers => arg
             .value_name("NAME: VALUE")
             .visible_alias("header")
@@ -75,7 +85,7 @@ fn flag(spec: &Spec) -> Arg {
 
 impl<const OWN: u8> Settings<OWN> {
     fn scope() -> Scope {
-        let others = [Scope::Batch, Scope::Enqueue, Scope::Drain];
+        let others = [Scope::Client, Scope::Batch, Scope::Enqueue, Scope::Drain, Scope::Pages];
         others.into_iter().find(|scope| *scope as u8 == OWN).unwrap_or(Scope::Call)
     }
 
@@ -105,7 +115,14 @@ impl<const OWN: u8> Settings<OWN> {
         };
         given.insert(Dialect::Flag.spell(TOKEN), token.into());
         self.take_key_headers(&mut given);
-        Service::new(&endpoint, read(given, Scope::Client)?, lane, None)
+        let options =
+            read(given, Scope::Client)?.api_key_from_host(self.text(TOKEN_COMMAND).is_some());
+        Service::new(&endpoint, options, lane, None)
+    }
+
+    pub fn fetch_token(&self, asking: Asking) {
+        let token = self.text(TOKEN_COMMAND).and_then(input::printed_by);
+        asking.answer(token.as_deref().ok_or("--api-key-command failed"));
     }
 
     /// Those that are not the client's.
@@ -147,6 +164,7 @@ impl<const OWN: u8> Settings<OWN> {
             let Some(text) = self.text(spec.name) else { continue };
             let value = match spec.kind {
                 Kind::Headers => headers(self.0.get_many(spec.name).into_iter().flatten())?,
+                Kind::Files => files(self.0.get_many(spec.name).into_iter().flatten())?,
                 // Text that is no number stays text, for the core to refuse by name.
                 Kind::Duration => text
                     .parse::<f64>()
@@ -168,6 +186,11 @@ fn headers<'a>(values: impl Iterator<Item = &'a String>) -> Result<Value, Error>
     let lines = values.flat_map(|value| value.lines()).filter(|line| !line.trim().is_empty());
     let pairs = lines.map(|line| line.split_once(':')).collect::<Option<Value>>();
     pairs.ok_or_else(|| Error::input("--headers must be written as \"Name: value\""))
+}
+
+fn files<'a>(values: impl Iterator<Item = &'a String>) -> Result<Value, Error> {
+    let pairs = values.map(|value| value.split_once('=')).collect::<Option<Value>>();
+    pairs.ok_or_else(|| Error::input("--files must be written as VARIABLE=FILE"))
 }
 
 pub fn read(given: Map<String, Value>, scope: Scope) -> Result<Options, Error> {

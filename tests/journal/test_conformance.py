@@ -90,7 +90,7 @@ def test_what_could_write_twice_is_parked_until_it_is_settled(store, shop, serve
     assert len(server.arrivals) == 3
     assert client.call("b", reconcile=["absent"], settle=0.1).response
     store.command("resolve", "c", "--not-applied")
-    store.command("retry", "c")
+    store.command("retry", "--all-failed")
     assert client.drain().response["delivered"] == 1
     assert (sent(server), set(store.states().values())) == ([*"abcbc"], {"done"})
 
@@ -104,6 +104,17 @@ def test_a_refused_write_is_corrected_under_a_new_key(store, shop, serve):
     assert client.call("a", order("b")).response
     assert client.call("a", order("b")).response["replayed"]
     assert (sent(server), len(set(keys(server)))) == (["a", "a", "b"], 3)
+
+
+def test_no_worker_sends_what_a_caller_was_told_is_not_applied(store, shop, serve):
+    server = serve(REFUSAL, {"status": 429, "text": ""})
+    client = shop(store, server.url, max_attempts=1, shared_state="off")
+    client.enqueue("a")
+    client.drain()
+    client.enqueue("b")
+    assert client.call("a", order("corrected")).error["outcome"] == "not_applied"
+    assert client.call("b").error["outcome"] == "unknown"
+    assert store.states() == {"a": "failed", "b": "pending"}
 
 
 def test_doubt_outlives_the_process(store, shop, serve):
@@ -127,11 +138,18 @@ def test_scopes_keep_shops_apart(store, shop, serve):
     assert client.call("a", **rotated, **PRYNT).response["replayed"]
     assert (len(server.arrivals), other.arrivals) == (1, [])
 
-    assert store.records("adopt", "a", "--account=one") == [{"adopted": 2}]
+    adopt = ["adopt", "a", f"--endpoint={server.url}"]
+    assert (
+        store.command(*adopt, env={"STEADYCALL_API_KEY": "rotated-token"}).stdout
+        == '{"adopted":2}\n'
+    )
+    assert "account" in client.call("a").error["message"]
+    assert client.call("a", **rotated).response["replayed"]
     assert client.call("a", account="one", **rotated).response["replayed"]
     assert client.drain(account="two").response["delivered"] == 0
     assert client.drain(account="one", **rotated).response["delivered"] == 1
     assert not client.call("a", account="two").response["replayed"]
+    assert client.call("a", account="two", **rotated).response["replayed"]
     assert "--account" in store.command("show", "a", status=2).stderr
     assert store.records("show", "a", "--account=two")[0]["account"] == "two"
 
@@ -164,7 +182,7 @@ def test_a_group_goes_in_order_and_waits_behind_trouble(store, shop, serve):
             client.enqueue(f"{group} {number}", group=group)
     assert client.drain().response == {"delivered": 3, "failed": 1, "in_doubt": 1, "waiting": 4}
     assert [id for id in sent(server) if "slow" in id] == ["slow 1"] * 8 + ["slow 2", "slow 3"]
-    assert client.call("parked 2", deadline=0.2).error
+    assert "its group" in client.call("parked 2").error["message"]
 
     server.arrivals.clear()
     store.command("resolve", "parked 1", "--applied")

@@ -143,6 +143,38 @@ def test_an_outage_does_not_put_every_unprotected_write_in_doubt(file, shop, ser
     assert client.drain(call={"stop_after": 1}).response["waiting"] >= 24
 
 
+@pytest.mark.parametrize("status", [200, 302, 403, 404])
+def test_a_proxys_page_fails_no_write(file, shop, serve, status):
+    server = serve({"status": status, "text": "<html>"}, OK)
+    client = shop(file, server.url, profile="prynt")
+    client.enqueue("a")
+    assert client.drain().error["status"] == status
+    assert client.drain().response["delivered"] == 1
+
+
+def test_a_new_version_of_shopifys_api_has_the_same_ids(file, shop, serve):
+    server = serve()
+    for version, token in [("2026-07", "old-token"), ("2026-10", "new-token")]:
+        endpoint = server.url.replace("graphql", f"admin/api/{version}/graphql.json")
+        assert shop(file, endpoint, profile="shopify").call("a", api_key=token).response
+    assert len(server.arrivals) == 1
+
+
+def test_only_tokens_are_masked_and_pruning_leaves_no_trace(file, shop, serve):
+    text = '{"data":{"sku":"acme-shop-1","id":91234567,"echo":"{token}"}%s}'
+    server = serve({"text": text % ""}, {"text": text % ',"errors":["no"]'})
+    client = shop(file, server.url, headers={"X-Shop-Key": "acme-shop", "X-Part-Key": "123456"})
+    variables = order("planted-variable" * 2000)
+    client.call("a", variables), client.call("b")
+    assert client.call("a", variables).response["data"] == {
+        "sku": "acme-shop-1",
+        "id": 91234567,
+        "echo": "***",
+    }
+    file.command("prune", "--older-than=0s")
+    assert b"planted" not in Path(file.url).read_bytes()
+
+
 def test_no_commit_is_lost_across_a_fork(store, serve):
     script = f"""
 import os, steadycall

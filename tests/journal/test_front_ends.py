@@ -1,13 +1,12 @@
 """The journal through each front end."""
 
-import json
 import signal
 
 import pytest
-from support.front_ends import BATCHERS, FRONT_ENDS, TOKEN, run, start
-from support.manual import example, run_script
+from support.front_ends import BATCHERS, FRONT_ENDS, run, start
+from support.manual import example, prelude, run_script
 from support.scripted import OK
-from support.shop import CREATE, item, order, references
+from support.shop import item, order, references
 from support.stores import PASSWORD
 
 each_batcher = pytest.mark.parametrize("through", BATCHERS)
@@ -120,26 +119,12 @@ def test_no_worker_sends_a_write_that_its_caller_cancelled(file, shop, serve, th
     assert (client.drain().response["delivered"], file.states()) == (0, {"a": "failed"})
 
 
-def prelude(language, endpoint, journal):
-    """Defines the names that the manual's examples use."""
-    options = {"profile": "prynt", "journal": journal}
-    values = json.dumps([endpoint, TOKEN, options, CREATE, order("żółć 😀")])
-    return {
-        "python": f"from steadycall import *\nendpoint, token, options, mutation, variables = {json.loads(values)!r}\n"
-        "client = Client(endpoint, api_key=token, **options)\n",
-        "js": f"import {{ Client }} from 'steadycall';\nconst [endpoint, apiKey, options, mutation, variables] = {values};\n"
-        "const client = new Client(endpoint, { apiKey, ...options });\n",
-        "php": f"[$endpoint, $token, $options, $mutation, $variables] = json_decode('{values}', true);\n"
-        "$client = new Steadycall\\Client($endpoint, ['api_key' => $token] + $options);\n",
-        "sh": f"export STEADYCALL_ENDPOINT={endpoint} STEADYCALL_API_KEY={TOKEN} STEADYCALL_JOURNAL={journal}\n"
-        f"printf %s '{json.dumps({'query': CREATE, 'variables': order('żółć 😀')})}' > request.json\n",
-    }[language]
-
-
 @pytest.mark.parametrize("language", ["python", "js", "php", "sh"])
 def test_the_manuals_outbox(file, sandbox, tmp_path, language):
     endpoint = sandbox()
-    script = prelude(language, endpoint, file.url) + example("docs/journal.md", language, "enqueue")
+    script = prelude(language, endpoint, journal=file.url) + example(
+        "docs/journal.md", language, "enqueue"
+    )
     assert ("delivered" if language == "sh" else "createOrder") in run_script(
         language, script, tmp_path
     )
@@ -160,7 +145,7 @@ def test_the_manuals_insert_commits_with_the_shops_own(store, shop, sandbox, tmp
         "await connection.connect();\n",
         "php": f"$pdo = new PDO('{driver}:host=127.0.0.1;port={store.server.port};dbname={name}', 'shop', '{PASSWORD}');\n",
     }[language]
-    script = prelude(language, endpoint, store.url) + connect
+    script = prelude(language, endpoint, journal=store.url) + connect
     script += example("docs/journal.md", language, "INSERT") + "await connection.end();" * (
         language == "js"
     )

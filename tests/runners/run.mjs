@@ -44,6 +44,16 @@ function call(client) {
   return client.http(method, path, { ...rest, ...options });
 }
 
+async function paginate(client) {
+  const pages = client.paginate(job.query, job.variables, toNode(job.call_options));
+  result.results = [];
+  try {
+    for await (const node of pages) result.results.push(node);
+  } finally {
+    result.cursor = pages.cursor;
+  }
+}
+
 function described(error) {
   console.error(inspect(error, { depth: 9 }));
   const category = error.name.replace('Error', '').replace('InDoubt', 'in_doubt').toLowerCase();
@@ -58,6 +68,13 @@ async function batch(client) {
 
 subscribe('steadycall:attempt:failed', (attempt) => console.error(attempt.message));
 try {
+  const tokens = job.options.api_key;
+  if (Array.isArray(tokens))
+    job.options.api_key = async () =>
+      tokens
+        .slice(0, ++result.lookups)
+        .at(-1)
+        .toString();
   const client = new Client(job.endpoint, toNode(job.options));
   console.error(inspect(client, { showHidden: true, depth: 9 }));
   for (const [calls, pause] of job.bursts) {
@@ -66,6 +83,7 @@ try {
   }
   const write = job.journal === 'enqueue' ? [job.query, job.variables] : [];
   if (job.journal) result.response = toSnake(await client.journal[job.journal](...write, toNode(job.call_options)));
+  else if (job.paginate) await paginate(client);
   else if (job.batch === null) result.response = toSnake({ ...(await call(client)), body: null });
   else result.results = await batch(client);
 } catch (error) {

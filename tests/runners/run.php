@@ -47,6 +47,13 @@ $logger = new class {
     }
 };
 
+$tokens = $job['options']['api_key'];
+if (is_array($tokens)) {
+    $job['options']['api_key'] = function () use ($tokens, &$result): string {
+        return $tokens[min($result['lookups']++, count($tokens) - 1)];
+    };
+}
+
 try {
     $client = new Steadycall\Client($job['endpoint'], $job['options'] + ['logger' => $logger]);
     fwrite(STDERR, print_r($client, true));
@@ -59,6 +66,15 @@ try {
     if ($job['journal']) {
         $write = $job['journal'] === 'enqueue' ? [$job['query'], $variables] : [];
         $result['response'] = $toSnake($client->journal()->{$job['journal']}(...[...$write, $options]));
+    } elseif ($job['paginate']) {
+        [$pages, $result['results']] = [$client->paginate($job['query'], $variables, $options), []];
+        try {
+            foreach ($pages as $number => $node) {
+                $result['results'][$number] = $node;
+            }
+        } finally {
+            $result['cursor'] = $pages->cursor();
+        }
     } elseif ($job['batch'] === null) {
         $result['response'] = ['body' => null] + $toSnake($call($client));
     } else {

@@ -34,6 +34,29 @@ async def look_up_async():
     return look_up()
 
 
+def token(answers):
+    result["lookups"] += 1
+    return answers[: result["lookups"]][-1] + ""
+
+
+async def token_async(answers):
+    await asyncio.sleep(0.01)
+    return token(answers)
+
+
+def paginate(client):
+    pages, nodes = client.paginate(job["query"], job["variables"], **job["call_options"]), []
+
+    async def take_all():
+        async for node in pages:
+            nodes.append(node)
+
+    try:
+        asyncio.run(take_all()) if is_async else nodes.extend(pages)
+    finally:
+        result.update(results=nodes, cursor=pages.cursor)
+
+
 def call(client):
     options = dict(job["call_options"])
     if job["reconcile"]:
@@ -65,6 +88,8 @@ def batch(client):
 
 try:
     client_class = steadycall.AsyncClient if is_async else steadycall.Client
+    if isinstance(answers := job["options"].get("api_key"), list):
+        job["options"]["api_key"] = lambda: (token_async if is_async else token)(answers)
     client = client_class(job["endpoint"], **job["options"])
     print(repr(client), vars(client), file=sys.stderr)
     for calls, pause in job["bursts"]:
@@ -75,6 +100,8 @@ try:
         write = [job["query"], job["variables"]] if job["journal"] == "enqueue" else []
         record = getattr(client.journal, job["journal"])(*write, **job["call_options"])
         result["response"] = asyncio.run(record) if is_async else record
+    elif job["paginate"]:
+        paginate(client)
     elif job["batch"] is None:
         result["response"] = {**vars(call(client)), "body": None}
     else:

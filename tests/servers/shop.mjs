@@ -1,17 +1,24 @@
 // A tiny shop on Apollo Server or GraphQL Yoga: node shop.mjs apollo|yoga PORT
 
+import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 
 const [kind, port] = process.argv.slice(2);
 const orders = [];
 const typeDefs = `
   type Query { count(reference: String!): Int! }
-  type Mutation { createOrder(reference: String!): String!, explode: String }
+  scalar File
+  type Mutation { createOrder(reference: String!): String!, explode: String, attach(files: [File!]!): [String!]! }
 `;
 const resolvers = {
   Query: { count: (_, { reference }) => orders.filter((order) => order === reference).length },
   Mutation: {
     createOrder: (_, { reference }) => orders[orders.push(reference) - 1],
+    attach: (_, { files }) =>
+      files.map(async (file) => {
+        const digest = createHash('sha256').update(Buffer.from(await file.arrayBuffer()));
+        return `${file.name} ${file.type} ${digest.digest('hex')}`;
+      }),
     explode: () => {
       throw new Error('boom');
     },

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -47,6 +48,7 @@ class Result:
     response: dict = None
     error: dict = None
     results: list = None
+    cursor: str = None
 
 
 def execute(arguments, stdin="", env=None, timeout=120):
@@ -88,7 +90,11 @@ def start(front_end, folder, endpoint, query="query { ok }", **fields):
 
 def _job(endpoint, query, fields):
     job = {"variables": None, "http": None, "reconcile": None, "bursts": [], "call_options": {}}
-    job.update({"batch": None, "journal": None, **fields}, endpoint=endpoint, query=query)
+    job.update(
+        {"batch": None, "journal": None, "paginate": False, **fields},
+        endpoint=endpoint,
+        query=query,
+    )
     job["options"] = {"api_key": TOKEN, "base_delay": 0.05, **fields.get("options", {})}
     return job
 
@@ -100,6 +106,13 @@ def _command_line(job, folder, env):
         (folder / name).write_text(json.dumps(value))
         return folder / name
 
+    def in_turn(commands):
+        *earlier, last = commands
+        turns = "".join(f"{turn}) {command};; " for turn, command in enumerate(earlier, 1))
+        path = shlex.quote(str(folder / "asked"))
+        return f"echo >>{path}; case $(wc -l <{path}) in {turns}*) {last};; esac"
+
+    (folder / "asked").touch()
     if job["http"]:
         http = dict(job["http"])
         arguments = ["http", http.pop("method"), http.pop("path")]
@@ -111,9 +124,15 @@ def _command_line(job, folder, env):
     else:
         request = {"query": job["query"], "variables": job["variables"]}
         verb = ["journal", job["journal"]] if job["journal"] else ["call"]
+        verb = ["paginate"] if job["paginate"] else verb
         arguments = [*verb, file("request.json", request)]
     for name, value in {**job["options"], **job["call_options"]}.items():
-        if name == "api_key" and value is not None:
+        if name == "api_key" and isinstance(value, list):
+            answers = [f"echo {shlex.quote(token)}" if token else "false" for token in value]
+            env["STEADYCALL_API_KEY_COMMAND"] = in_turn(answers)
+        elif name == "files":
+            arguments += [f"--file={variable}={path}" for variable, path in value.items()]
+        elif name == "api_key" and value is not None:
             env["STEADYCALL_API_KEY"] = value
         elif name == "journal" and value is not None:
             env["STEADYCALL_JOURNAL"] = value
@@ -124,17 +143,10 @@ def _command_line(job, folder, env):
         elif value is not None:
             text = value if isinstance(value, str) else json.dumps(value)
             arguments.append(f"--{name.replace('_', '-')}={text}")
-    asked = folder / "asked"
-    asked.touch()
     if job["reconcile"]:
-        *earlier, last = (SHELL_ANSWERS[answer] for answer in job["reconcile"])
-        turns = "".join(f"{turn}) {answer};; " for turn, answer in enumerate(earlier, 1))
-        path = shlex.quote(str(asked))
-        arguments.append(
-            f"--reconcile=echo >>{path}; case $(wc -l <{path}) in {turns}*) {last};; esac"
-        )
+        arguments.append("--reconcile=" + in_turn([SHELL_ANSWERS[it] for it in job["reconcile"]]))
     flags = [f"--endpoint={job['endpoint']}", "--error-format=json"]
-    if job["batch"] is None and not job["journal"]:
+    if job["batch"] is None and not job["journal"] and not job["paginate"]:
         flags.append("--details")
     return [COMMAND, *arguments, *flags]
 
@@ -143,7 +155,11 @@ def _run_command(job, folder, env):
     done = execute(_command_line(job, folder, env), (folder / "input").read_text(), env)
     lookups = len((folder / "asked").read_text())
     result = Result(done.stdout, done.stderr, time.monotonic(), lookups)
-    if job["batch"] is not None and done.returncode != EXIT_STATUSES["input"]:
+    if job["paginate"]:
+        result.results = [json.loads(line) for line in done.stdout.splitlines()]
+        result.cursor = next(iter(re.findall("--cursor='(.*)'", done.stderr)), None)
+        result.error = json.loads(done.stderr.splitlines()[-1]) if done.returncode else None
+    elif job["batch"] is not None and done.returncode != EXIT_STATUSES["input"]:
         result.results = [json.loads(line) for line in done.stdout.splitlines()]
     elif done.returncode == 0 or (job["journal"] and done.stdout):
         result.response = json.loads(done.stdout)

@@ -1,9 +1,10 @@
 """Starts real servers on loopback, and stops them."""
 
+import re
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -33,6 +34,18 @@ def running(arguments, port=None, **popen):
             yield process
         finally:
             process.terminate()
+
+
+def peak_megabytes(process):
+    """Waits for it, and gives the most memory that it held."""
+    peak = 0
+    while process.poll() is None:
+        with suppress(OSError, TypeError):
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+        time.sleep(0.002)
+    assert process.returncode == 0
+    return peak
 
 
 def nginx(folder: Path, port, http):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._batching import Batching
-from ._calling import BaseClient, finish_on_loop
+from ._calling import BaseClient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ._journal import AsyncJournal
-    from ._options import BatchOptions, CallOptions, HttpOptions
+    from ._options import BatchOptions, CallOptions, HttpOptions, PagesOptions
+    from ._pages import AsyncPages
     from ._records import Response
 
 
@@ -24,19 +25,19 @@ class AsyncClient(BaseClient):
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Any:
         """Runs a GraphQL operation and returns its `data`."""
-        return await finish_on_loop(self._graphql(query, variables, options))
+        return await self._graphql(query, variables, options).finish_on_loop()
 
     async def execute(
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Response:
         """As `request`, with the reply's details."""
         calling = self._graphql(query, variables, options)
-        return calling.response(await finish_on_loop(calling))
+        return calling.response(await calling.finish_on_loop())
 
     async def http(self, method: str, path: str, **options: Unpack[HttpOptions]) -> Response:
         """Makes a plain HTTP call. `path` is appended to the endpoint's."""
         calling = self._http(method, path, options)
-        return calling.response(await finish_on_loop(calling))
+        return calling.response(await calling.finish_on_loop())
 
     def batch(
         self,
@@ -44,11 +45,22 @@ class AsyncClient(BaseClient):
         **options: Unpack[BatchOptions],
     ) -> AsyncGenerator[Any]:
         """As `Client.batch`, for `async for`."""
-        return Batching(items, self._on_attempt, options).on_loop(self._service)
+        return Batching(items, self._hooks, options).on_loop(self._service)
+
+    def paginate(
+        self,
+        query: str,
+        variables: Mapping[str, Any] | None = None,
+        **options: Unpack[PagesOptions],
+    ) -> AsyncPages:
+        """The nodes of a Relay connection, for `async for`. Each page is fetched when it is needed."""
+        from ._pages import AsyncPages
+
+        return AsyncPages(self._service, self._hooks, query, variables, options)
 
     @property
     def journal(self) -> AsyncJournal:
         """The outbox of this endpoint and account."""
         from ._journal import AsyncJournal
 
-        return AsyncJournal(self._service, self._on_attempt)
+        return AsyncJournal(self._service, self._hooks)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ._calling import DONE, FAILED, WAIT, logger, report, take_hook
+from ._calling import DONE, FAILED, TOKEN, WAIT
 from ._errors import InputError
+from ._hooks import Hooks, logger
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,20 +13,20 @@ if TYPE_CHECKING:
     from typing import Any
 
     from . import _native
-    from ._calling import Hook
+    from ._hooks import Hook
 
 # What only `Batch.step` asks for; `batch.rs` has the same numbers.
 WANTED, RESULT = 4, 5
 
 
-class Batching:
+class Batching(Hooks):
     batch: _native.Batch
     forgotten = False
     source_error: Exception | None = None
 
-    def __init__(self, items: Any, on_attempt: Hook | None, options: Any) -> None:
+    def __init__(self, items: Any, hooks: Hooks, options: Any) -> None:
+        super().__init__(hooks, options)
         self.items, self.options = items, options
-        self.on_attempt = take_hook(options, "on_attempt") or on_attempt
 
     def __del__(self) -> None:
         if self.forgotten:
@@ -53,11 +54,14 @@ class Batching:
 
     def _blocking(self) -> Generator[Any]:
         self.forgotten = False
+        self.start_trace(self.batch)
         try:
             while True:
                 step, value = self.batch.step(True)
                 if step == WANTED:
                     self.pull(self.items.__next__)
+                elif step == TOKEN:
+                    self.fetch_token(value)
                 elif step == DONE:
                     break
                 elif self.is_result(step, value):
@@ -76,6 +80,7 @@ class Batching:
         ticket = next(waker.tickets) & 0xFFFFFFFF
         self.batch, self.forgotten = service.batch(self.options, waker.queue, ticket), False
         coming: Future[Any] | None = None
+        self.start_trace(self.batch)
         try:
             while True:
                 step, value = self.batch.step(coming is None or coming.done())
@@ -91,6 +96,8 @@ class Batching:
                     woken = waker.waiting[ticket] = loop.create_future()
                     either = [woken] if coming is None or coming.done() else [woken, coming]
                     await wait(either, return_when=FIRST_COMPLETED)
+                elif step == TOKEN:
+                    await self.fetch_token_on_loop(value)
                 elif step == DONE:
                     break
                 elif self.is_result(step, value):
@@ -121,11 +128,13 @@ class Batching:
 
     def is_result(self, step: int, value: Any) -> bool:
         if step == FAILED:
-            report(value, self.on_attempt)
-        elif self.on_attempt is not None:
-            report(self.batch.successful_attempt(), self.on_attempt)
+            self.report(value)
+        elif self.on_attempt is not None or self.trace is not None:
+            self.report(self.batch.successful_attempt())
         return step == RESULT
 
     def close(self) -> None:
         for line in self.batch.abandon():
             logger().warning("%s", line)
+        if self.trace is not None:
+            self.trace.end()

@@ -3,71 +3,46 @@
 from __future__ import annotations
 
 from . import _native
-from ._errors import InputError, SteadycallError, from_record
+from ._errors import SteadycallError, from_record
+from ._hooks import Hooks, logger, take_hook
 from ._records import Absent, Attempt, Found, Response
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
-    from collections.abc import Callable, Mapping
-    from logging import Logger
+    from collections.abc import Mapping
     from typing import Any
 
     from typing_extensions import Unpack
 
+    from ._hooks import Hook
     from ._options import ClientOptions
     from ._waker import Waker
 
-    Hook = Callable[..., Any]
-
-# What `Call.step` asks for; `call.rs` has the same numbers.
-DONE, WAIT, FAILED, RECONCILE = range(4)
-
-
-def logger() -> Logger:
-    import logging
-
-    return logging.getLogger("steadycall")
-
-
-def report(record: dict[str, Any] | None, on_attempt: Hook | None) -> None:
-    if record is None:
-        return
-    attempt = Attempt(**record)
-    if attempt.kind is not None:
-        logger().warning("%s", attempt.message, extra={"request_id": attempt.request_id})
-    if on_attempt is not None:
-        try:
-            on_attempt(attempt)
-        except Exception as error:
-            # Its text could quote variables, and it must not cost the caller a result.
-            logger().error("on_attempt raised %s; the call goes on", type(error).__name__)
-
-
-def take_hook(options: dict[str, Any], name: str) -> Hook | None:
-    hook: Hook | None = options.pop(name, None)
-    if hook is not None and not callable(hook):
-        raise InputError(f"{name} must be callable")
-    return hook
+# What `Call.step` asks for; `call.rs` and `token.rs` have the same numbers.
+DONE, WAIT, FAILED, RECONCILE, TOKEN = 0, 1, 2, 3, 6
 
 
 class BaseClient:
     def __init__(self, endpoint: str, **options: Unpack[ClientOptions]) -> None:
         given: dict[str, Any] = dict(options)
-        self._on_attempt = take_hook(given, "on_attempt")
-        self._service = _native.Service(endpoint, given)
+        hooks = self._hooks = Hooks(None, given)
+        hooks.api_key = given.pop("api_key") if callable(given.get("api_key")) else None
+        self._service = _native.Service(endpoint, given, hooks.api_key is not None)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._service.origin!r})"
 
     def _graphql(self, query: str, variables: Mapping[str, Any] | None, options: Any) -> Calling:
-        calling = Calling(self._on_attempt, options)
+        calling = Calling(self._hooks, options)
+        calling.reconcile = take_hook(options, "reconcile") if options else None
         can_reconcile = calling.reconcile is not None
         calling.call = self._service.graphql(query, variables, options, can_reconcile)
         return calling
 
     def _http(self, method: str, path: str, options: Any) -> Calling:
-        calling = Calling(self._on_attempt, options)
+        calling = Calling(self._hooks, options)
+        calling.reconcile = take_hook(options, "reconcile")
         target = method, path, options.pop("query", None)
         json, body = options.pop("json", None), options.pop("body", None)
         can_reconcile = calling.reconcile is not None
@@ -75,26 +50,53 @@ class BaseClient:
         return calling
 
 
-class Calling:
+class Calling(Hooks):
     """One call and its hooks."""
 
     call: _native.Call
     reconcile: Hook | None = None
-    lookup_error: Exception | None = None
     found: Found | None = None
 
-    def __init__(self, on_attempt: Hook | None, options: dict[str, Any]) -> None:
-        self.on_attempt = on_attempt
-        if options:
-            self.on_attempt = take_hook(options, "on_attempt") or on_attempt
-            self.reconcile = take_hook(options, "reconcile")
-
-    def look_up(self) -> Any:
+    def finish(self) -> Any:
+        """Blocks until the call is over."""
+        self.start_trace(self.call)
         try:
-            return self.reconcile and self.reconcile()
-        except Exception as error:
-            self.lookup_error = error
-            return None
+            while True:
+                step, value = self.call.step()
+                if step == DONE:
+                    return self.succeeded(value)
+                if step == FAILED:
+                    self.report(value)
+                elif step == TOKEN:
+                    self.fetch_token(value)
+                else:
+                    self.looked_up(self.ask(self.reconcile))
+        except BaseException as exception:
+            self.ended_by(exception)
+            raise
+
+    async def finish_on_loop(self) -> Any:
+        loop, waker = _current_waker()
+        ticket = next(waker.tickets) & 0xFFFFFFFF
+        self.start_trace(self.call)
+        try:
+            while True:
+                step, value = self.call.step(waker.queue, ticket)
+                if step == WAIT:
+                    woken = waker.waiting[ticket] = loop.create_future()
+                    await woken
+                elif step == DONE:
+                    return self.succeeded(value)
+                elif step == FAILED:
+                    self.report(value)
+                elif step == TOKEN:
+                    await self.fetch_token_on_loop(value)
+                else:
+                    self.looked_up(await self.ask_on_loop(self.reconcile))
+        except BaseException as exception:
+            waker.waiting.pop(ticket, None)
+            self.ended_by(exception)
+            raise
 
     def looked_up(self, answer: object) -> None:
         """Passes on a look-up's answer. `Found(None)` is a miss that somebody forgot to check."""
@@ -104,6 +106,13 @@ class Calling:
         else:
             self.call.looked_up(isinstance(answer, Absent))
 
+    def succeeded(self, value: Any) -> Any:
+        if self.on_attempt is not None or self.trace is not None:
+            self.report(self.call.successful_attempt())
+        if self.trace is not None:
+            self.trace.end()
+        return value if self.found is None else self.found.result
+
     def response(self, data: Any) -> Response:
         record, body = self.call.response()
         attempts = [Attempt(**fields) for fields in record["attempts"]]
@@ -112,62 +121,14 @@ class Calling:
     def ended_by(self, exception: BaseException) -> None:
         """Completes an exception that is on its way to the caller."""
         if isinstance(exception, SteadycallError):
-            exception.__cause__ = self.lookup_error or exception.__cause__
-            return
-        record = self.call.cancel()
-        error = exception.__dict__["_steadycall_error"] = from_record(record)
-        if error.outcome in ("unknown", "partial"):
-            logger().warning("%s (idempotency key %s)", error, error.idempotency_key)
-
-
-def finish(calling: Calling) -> Any:
-    """Blocks until the call is over."""
-    try:
-        while True:
-            step, value = calling.call.step()
-            if step == DONE:
-                if calling.on_attempt is not None:
-                    report(calling.call.successful_attempt(), calling.on_attempt)
-                return value if calling.found is None else calling.found.result
-            if step == FAILED:
-                report(value, calling.on_attempt)
-            else:
-                calling.looked_up(calling.look_up())
-    except BaseException as exception:
-        calling.ended_by(exception)
-        raise
-
-
-async def finish_on_loop(calling: Calling) -> Any:
-    loop, waker = _current_waker()
-    ticket = next(waker.tickets) & 0xFFFFFFFF
-    try:
-        while True:
-            step, value = calling.call.step(waker.queue, ticket)
-            if step == WAIT:
-                woken = waker.waiting[ticket] = loop.create_future()
-                await woken
-            elif step == DONE:
-                if calling.on_attempt is not None:
-                    report(calling.call.successful_attempt(), calling.on_attempt)
-                return value if calling.found is None else calling.found.result
-            elif step == FAILED:
-                report(value, calling.on_attempt)
-            else:
-                calling.looked_up(await _look_up(calling))
-    except BaseException as exception:
-        waker.waiting.pop(ticket, None)
-        calling.ended_by(exception)
-        raise
-
-
-async def _look_up(calling: Calling) -> Any:
-    answer = calling.look_up()
-    try:
-        return await answer if hasattr(answer, "__await__") else answer
-    except Exception as error:
-        calling.lookup_error = error
-        return None
+            error = exception
+            error.__cause__ = self.cause or error.__cause__
+        else:
+            error = exception.__dict__["_steadycall_error"] = from_record(self.call.cancel())
+            if error.outcome in ("unknown", "partial"):
+                logger().warning("%s (idempotency key %s)", error, error.idempotency_key)
+        if self.trace is not None:
+            self.trace.end(error)
 
 
 def _current_waker() -> tuple[AbstractEventLoop, Waker]:

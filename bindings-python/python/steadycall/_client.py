@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._batching import Batching
-from ._calling import BaseClient, finish
+from ._calling import BaseClient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ._journal import Journal
-    from ._options import BatchOptions, CallOptions, HttpOptions
+    from ._options import BatchOptions, CallOptions, HttpOptions, PagesOptions
+    from ._pages import Pages
     from ._records import Response
 
 
@@ -24,30 +25,41 @@ class Client(BaseClient):
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Any:
         """Runs a GraphQL operation and returns its `data`."""
-        return finish(self._graphql(query, variables, options))
+        return self._graphql(query, variables, options).finish()
 
     def execute(
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Response:
         """As `request`, with the reply's details."""
         calling = self._graphql(query, variables, options)
-        return calling.response(finish(calling))
+        return calling.response(calling.finish())
 
     def http(self, method: str, path: str, **options: Unpack[HttpOptions]) -> Response:
         """Makes a plain HTTP call. `path` is appended to the endpoint's."""
         calling = self._http(method, path, options)
-        return calling.response(finish(calling))
+        return calling.response(calling.finish())
 
     def batch(
         self, items: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
     ) -> Generator[Any]:
         """Runs items several at once, as they are read, and yields each one's `data` or its
         `SteadycallError`, in order. An item holds `query`, `variables` and a call's options."""
-        return Batching(items, self._on_attempt, options).blocking(self._service)
+        return Batching(items, self._hooks, options).blocking(self._service)
+
+    def paginate(
+        self,
+        query: str,
+        variables: Mapping[str, Any] | None = None,
+        **options: Unpack[PagesOptions],
+    ) -> Pages:
+        """The nodes of a Relay connection, for `for`. Each page is fetched when it is needed."""
+        from ._pages import Pages
+
+        return Pages(self._service, self._hooks, query, variables, options)
 
     @property
     def journal(self) -> Journal:
         """The outbox of this endpoint and account."""
         from ._journal import Journal
 
-        return Journal(self._service, self._on_attempt)
+        return Journal(self._service, self._hooks)

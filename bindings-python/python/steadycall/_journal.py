@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import _native
-from ._calling import Calling, finish, finish_on_loop
+from ._calling import Calling
 from ._records import Drained, Entry
 
 TYPE_CHECKING = False
@@ -13,15 +13,15 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-    from ._calling import Hook
+    from ._hooks import Hook, Hooks
     from ._options import DrainOptions, EnqueueOptions
 
     Variables = Mapping[str, Any] | None
 
 
 class _BaseJournal:
-    def __init__(self, service: _native.Service, on_attempt: Hook | None) -> None:
-        self._journal, self._on_attempt = _native.Journal(service), on_attempt
+    def __init__(self, service: _native.Service, hooks: Hooks) -> None:
+        self._journal, self._hooks = _native.Journal(service), hooks
 
     def insert(
         self, query: str, variables: Variables = None, **options: Unpack[EnqueueOptions]
@@ -31,7 +31,8 @@ class _BaseJournal:
         return statement["sql"], statement["params"]
 
     def _start(self, verb: Hook, *arguments: Any, hooks: Any = None) -> Calling:
-        calling = Calling(self._on_attempt, hooks)
+        """Takes the hooks out of the options in `hooks` first."""
+        calling = Calling(self._hooks, hooks)
         calling.call = verb(*arguments)
         return calling
 
@@ -41,16 +42,16 @@ class Journal(_BaseJournal):
         self, query: str, variables: Variables = None, **options: Unpack[EnqueueOptions]
     ) -> Entry:
         """Records a write under its `operation_id`, and sends nothing."""
-        return Entry(**finish(self._start(self._journal.enqueue, query, variables, options)))
+        return Entry(**self._start(self._journal.enqueue, query, variables, options).finish())
 
     def get(self, operation_id: str) -> Entry | None:
         """What became of a write."""
-        record = finish(self._start(self._journal.get, operation_id))
+        record = self._start(self._journal.get, operation_id).finish()
         return Entry(**record) if record else None
 
     def drain(self, **options: Unpack[DrainOptions]) -> Drained:
         """Delivers, through any outage, until nothing is left that can be delivered."""
-        return Drained(**finish(self._start(self._journal.drain, options, hooks=_hooks(options))))
+        return Drained(**self._start(self._journal.drain, options, hooks=options).finish())
 
 
 class AsyncJournal(_BaseJournal):
@@ -60,16 +61,12 @@ class AsyncJournal(_BaseJournal):
         self, query: str, variables: Variables = None, **options: Unpack[EnqueueOptions]
     ) -> Entry:
         calling = self._start(self._journal.enqueue, query, variables, options)
-        return Entry(**await finish_on_loop(calling))
+        return Entry(**await calling.finish_on_loop())
 
     async def get(self, operation_id: str) -> Entry | None:
-        record = await finish_on_loop(self._start(self._journal.get, operation_id))
+        record = await self._start(self._journal.get, operation_id).finish_on_loop()
         return Entry(**record) if record else None
 
     async def drain(self, **options: Unpack[DrainOptions]) -> Drained:
-        calling = self._start(self._journal.drain, options, hooks=_hooks(options))
-        return Drained(**await finish_on_loop(calling))
-
-
-def _hooks(options: Any) -> dict[str, Any]:
-    return {"on_attempt": options.pop("on_attempt", None)}
+        calling = self._start(self._journal.drain, options, hooks=options)
+        return Drained(**await calling.finish_on_loop())

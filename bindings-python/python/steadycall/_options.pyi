@@ -1,16 +1,21 @@
 # docs/options.md says what each means. Durations are seconds.
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from os import PathLike
 from typing import Any, Literal, TypedDict
 
 from ._records import Attempt
 
+class File(TypedDict, total=False):
+    path: str | PathLike[str]
+    name: str
+    type: str
+
 class ClientOptions(TypedDict, total=False):
     on_attempt: Callable[[Attempt], object] | None
     # generated: client options
-    api_key: str | None
+    api_key: str | Callable[[], str | Awaitable[str]] | None
     headers: Mapping[str, str] | None
-    profile: str | None
+    profile: str | PathLike[str] | None
     timeout: float | None
     deadline: float | None
     max_attempts: int | None
@@ -48,6 +53,7 @@ class CallOptions(TypedDict, total=False):
     idempotency_key: str | None
     operation_name: str | None
     operation_id: str | None
+    files: Mapping[str, str | PathLike[str] | File] | None
     # generated: end
 
 class BatchOptions(TypedDict, total=False):
@@ -100,4 +106,23 @@ class DrainOptions(TypedDict, total=False):
     max_response_bytes: int | None
     concurrency: int | None
     stop_after: float | None
+    # generated: end
+
+class PagesOptions(TypedDict, total=False):
+    on_attempt: Callable[[Attempt], object] | None
+    # generated: pages options
+    headers: Mapping[str, str] | None
+    timeout: float | None
+    deadline: float | None
+    max_attempts: int | None
+    base_delay: float | None
+    max_delay: float | None
+    jitter: Literal["up", "centered", "full", "none"] | None
+    idempotency: Literal["auto", "header", "none"] | None
+    key_lifetime: float | None
+    settle: float | None
+    max_response_bytes: int | None
+    operation_name: str | None
+    connection: str | None
+    cursor: str | None
     # generated: end

@@ -69,6 +69,10 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
                 output.log(attempt.message);
                 Ok(())
             }
+            BatchStep::Token(asking) => {
+                args.settings.fetch_token(asking);
+                Ok(())
+            }
             BatchStep::Result(result) => {
                 output.print(numbers.pop_front().unwrap_or(0), &result, batch.last_success())
             }

@@ -28,8 +28,8 @@ pub enum Command {
     Prune(upkeep::Prune),
     /// Create the journal's tables, or bring them up to date.
     Migrate(place::Place),
-    /// Move the writes that were made under one token, without an account, to an account.
-    Adopt(upkeep::Adopt),
+    /// After rotating a token without an account: give the old token's writes to the new one.
+    Adopt(outbox::Adopt),
 }
 
 pub fn run(command: Command) -> Result<ExitCode, Error> {
@@ -42,6 +42,6 @@ pub fn run(command: Command) -> Result<ExitCode, Error> {
         Command::Resolve(args) => upkeep::resolve(args),
         Command::Prune(args) => upkeep::prune(args),
         Command::Migrate(args) => upkeep::migrate(args),
-        Command::Adopt(args) => upkeep::adopt(args),
+        Command::Adopt(args) => outbox::adopt(args),
     }
 }

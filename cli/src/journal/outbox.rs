@@ -12,7 +12,8 @@ use crate::settings::Settings;
 use crate::signals::{SIGNAL_CHECK, catch_signals};
 
 pub const EXIT_STATUSES: &str = "Exit status: 0 stopped cleanly, 2 bad usage, 3 the journal is \
-    unavailable. With --until-empty also 1 a write was refused, 4 a write was parked as in doubt.";
+    unavailable. With --until-empty also 1 a write was refused, 3 some still wait, 4 a write was \
+    parked as in doubt.";
 
 #[derive(clap::Args)]
 pub struct Enqueue {
@@ -31,11 +32,25 @@ pub struct Work {
     settings: Settings<{ Scope::Drain as u8 }>,
 }
 
+#[derive(clap::Args)]
+pub struct Adopt {
+    /// The operation id of any write that was made under the old token.
+    id: String,
+    #[command(flatten)]
+    settings: Settings<{ Scope::Client as u8 }>,
+}
+
+pub fn adopt(args: Adopt) -> Result<ExitCode, Error> {
+    let service = args.settings.service(Lane::Background)?;
+    let count = finish(&args.settings, || Outbox::of(&service)?.adopt(&args.id))?;
+    Ok(report::success(format!("{{\"adopted\":{count}}}\n").as_bytes()))
+}
+
 pub fn enqueue(args: Enqueue) -> Result<ExitCode, Error> {
     let (query, variables, options) = args.files.read(&args.settings)?;
     let service = args.settings.service(Lane::Background)?;
     let operation = Operation::Graphql { query: &query, variables };
-    let entry = finish(|| Outbox::of(&service)?.enqueue(operation, options))?;
+    let entry = finish(&args.settings, || Outbox::of(&service)?.enqueue(operation, options))?;
     Ok(report::success(report::json_line(&entry).as_bytes()))
 }
 
@@ -44,21 +59,27 @@ pub fn work(args: Work) -> Result<ExitCode, Error> {
     struct Drained {
         failed: u64,
         in_doubt: u64,
+        waiting: u64,
     }
 
     let service = args.settings.service(Lane::Background)?;
     let options = args.settings.own_options()?;
-    let drained = finish(|| Outbox::of(&service)?.drain(options, !args.until_empty))?;
+    let drained =
+        finish(&args.settings, || Outbox::of(&service)?.drain(options, !args.until_empty))?;
     let printed = report::success(report::json_line(&drained).as_bytes());
     Ok(match drained.parse().ok().filter(|_| args.until_empty) {
         Some(Drained { in_doubt: 1.., .. }) => report::exit_status(Category::InDoubt).into(),
         Some(Drained { failed: 1.., .. }) => report::exit_status(Category::Refused).into(),
+        Some(Drained { waiting: 1.., .. }) => report::exit_status(Category::Unavailable).into(),
         _ => printed,
     })
 }
 
 /// Signals are caught before the work starts.
-fn finish(start: impl FnOnce() -> Result<Chore, Error>) -> Result<Json, Error> {
+fn finish<const OWN: u8>(
+    settings: &Settings<OWN>,
+    start: impl FnOnce() -> Result<Chore, Error>,
+) -> Result<Json, Error> {
     let signalled = catch_signals();
     let mut chore = start()?;
     let heed_signal = |chore: &Chore| {
@@ -74,6 +95,7 @@ fn finish(start: impl FnOnce() -> Result<Chore, Error>) -> Result<Json, Error> {
                 let Ok(()) = io.block(SIGNAL_CHECK, || heed_signal(&chore));
             }
             Step::Failed(attempt) => report::log(attempt.message),
+            Step::Token(asking) => settings.fetch_token(asking),
             Step::Reconcile => {}
             Step::Done(result) => return result,
         }

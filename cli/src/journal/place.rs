@@ -39,13 +39,8 @@ impl Place {
 }
 
 impl Filter {
-    pub fn without_account(endpoint: Option<String>) -> Self {
-        Self { endpoint, account: Some(String::new()) }
-    }
-
     pub fn test(&self) -> Result<impl Fn(&Entry, &View) -> bool, Error> {
-        let endpoint =
-            self.endpoint.as_deref().map(|endpoint| scope_of(endpoint, "")).transpose()?;
+        let endpoint = self.endpoint.as_deref().map(scope_of).transpose()?;
         Ok(move |entry: &Entry, view: &View| {
             let account = view.account.as_deref().unwrap_or_default();
             endpoint.as_ref().is_none_or(|wanted| entry.id.scope.starts_with(wanted))

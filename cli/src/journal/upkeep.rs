@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use steadycall::Error;
-use steadycall::host::journal::{Journal, Settlement, State};
-use steadycall::host::{View, pack_result, with_account};
+use steadycall::host::journal::{Id, Journal, Settlement, State};
+use steadycall::host::{View, pack_result};
 
 use super::listing::without_bodies;
 use super::place::{Filter, Opened, Place};
@@ -16,8 +16,11 @@ use crate::{input, report};
 #[derive(clap::Args)]
 pub struct Retry {
     /// Their operation ids.
-    #[arg(required = true)]
+    #[arg(required_unless_present = "all_failed")]
     ids: Vec<String>,
+    /// Every failed write.
+    #[arg(long, conflicts_with = "ids")]
+    all_failed: bool,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -56,25 +59,24 @@ pub struct Prune {
     place: Place,
 }
 
-#[derive(clap::Args)]
-pub struct Adopt {
-    /// The operation id of any write that was made under the token.
-    id: String,
-    /// The account that its clients will have from now on.
-    #[arg(long, value_name = "TEXT")]
-    account: String,
-    /// Its endpoint, if several have that id.
-    #[arg(long, value_name = "URL")]
-    endpoint: Option<String>,
-    #[command(flatten)]
-    place: Place,
-}
-
 pub fn retry(args: Retry) -> Result<ExitCode, Error> {
     let opened = args.place.open()?;
-    let mut retries =
-        args.ids.iter().map(|id| settle(&opened, id, &args.filter, Settlement::Retry, &args.place));
-    retries.try_fold(ExitCode::SUCCESS, |_, status| status)
+    let named = args.ids.iter().map(|id| Ok(opened.entry(id, &args.filter)?.0.id));
+    let mut ids = named.collect::<Result<Vec<_>, Error>>()?;
+    if args.all_failed {
+        let is_wanted = args.filter.test()?;
+        opened.ask(|journal| {
+            journal.list(false, |entry, now| {
+                let view = View::of(&entry, now);
+                ids.extend(
+                    (view.state == State::Failed && is_wanted(&entry, &view)).then_some(entry.id),
+                );
+                true
+            })
+        })?;
+    }
+    ids.into_iter()
+        .try_fold(ExitCode::SUCCESS, |_, id| settle(&opened, id, Settlement::Retry, &args.place))
 }
 
 pub fn resolve(args: Resolve) -> Result<ExitCode, Error> {
@@ -86,7 +88,8 @@ pub fn resolve(args: Resolve) -> Result<ExitCode, Error> {
         (_, true) => Settlement::NotApplied,
         _ => Settlement::Discard,
     };
-    settle(&args.place.open()?, &args.id, &args.filter, settlement, &args.place)
+    let opened = args.place.open()?;
+    settle(&opened, opened.entry(&args.id, &args.filter)?.0.id, settlement, &args.place)
 }
 
 pub fn prune(args: Prune) -> Result<ExitCode, Error> {
@@ -103,27 +106,14 @@ pub fn migrate(place: Place) -> Result<ExitCode, Error> {
     Ok(tell(&place, json!({ "from": from, "to": to }), text))
 }
 
-pub fn adopt(args: Adopt) -> Result<ExitCode, Error> {
-    let opened = args.place.open()?;
-    let (entry, _) = opened.entry(&args.id, &Filter::without_account(args.endpoint))?;
-    let scope = with_account(&entry.id.scope, &args.account)?;
-    let count = opened.ask(|journal| journal.adopt(&entry, scope.into()))?;
-    Ok(tell(
-        &args.place,
-        json!({ "adopted": count }),
-        format!("Moved {count} to {}.", args.account),
-    ))
-}
-
 fn settle(
     opened: &Opened,
-    id: &str,
-    filter: &Filter,
+    which: Id,
     settlement: Settlement,
     place: &Place,
 ) -> Result<ExitCode, Error> {
-    let (entry, _) = opened.entry(id, filter)?;
-    let entry = opened.ask(|journal| journal.settle(entry.id, settlement))?.map_err(|state| {
+    let id = which.operation.clone();
+    let entry = opened.ask(|journal| journal.settle(which, settlement))?.map_err(|state| {
         Error::input(format!(
             "operation {id:?} {}",
             match state {

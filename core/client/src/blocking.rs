@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::client::{Driver, Pause};
+use crate::client::{Driver, Pause, answer};
 use crate::process::Process;
 use crate::request::Operation;
 use crate::service::Service;
@@ -66,6 +66,10 @@ impl Client {
                     driver.looked_up(
                         runtime.map_or(Lookup::Unknown, |runtime| runtime.block_on(lookup)),
                     );
+                }
+                Pause::Token(asking, token) => {
+                    let runtime = Process::current().blocking();
+                    answer(asking, runtime.ok().and_then(|runtime| runtime.block_on(token)));
                 }
                 Pause::Done(result) => return *result,
             }

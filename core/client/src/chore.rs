@@ -11,10 +11,12 @@ use crate::call::Step;
 use crate::io::Io;
 use crate::json::{Decode, MAX_DEPTH};
 use crate::process::{Process, lock};
+use crate::service::Service;
+use crate::tokens::Asking;
 use crate::{Attempt, Category, Error, ErrorKind, ErrorRecord};
 
 /// Dropping it asks the work to stop.
-pub struct Chore(Mailbox);
+pub struct Chore(Mailbox, Arc<Service>);
 
 #[derive(Clone, Default)]
 pub(crate) struct Mailbox(Arc<Shared>);
@@ -33,6 +35,7 @@ enum Letter {
 
 impl Chore {
     pub(crate) fn spawn<T: Serialize + Send + 'static, F>(
+        service: &Arc<Service>,
         work: impl FnOnce(Mailbox) -> F,
     ) -> Result<Self, Error>
     where
@@ -50,14 +53,15 @@ impl Chore {
                 result.map(|value| serde_json::to_string(&value).unwrap_or_default()),
             ));
         });
-        Ok(Self(mailbox))
+        Ok(Self(mailbox, service.clone()))
     }
 
     pub fn step<D: Decode>(&mut self, decoder: &mut D) -> Step<D::Value> {
         let letter = lock(&self.0.0.letters).pop_front();
         let unreadable = || fault(ErrorKind::Internal, "a record could not be read");
         match letter {
-            None => Step::Io(Io::mail(self.0.clone())),
+            None => Asking::claim(&self.1)
+                .map_or_else(|| Step::Io(Io::mail(self.0.clone())), Step::Token),
             Some(Letter::Log(attempt)) => Step::Failed(attempt),
             Some(Letter::Result(result)) => Step::Done(
                 result.and_then(|json| decoder.decode(&json, MAX_DEPTH + 2).ok_or_else(unreadable)),
@@ -104,9 +108,13 @@ impl Mailbox {
         self.0.bell.notified().await;
     }
 
+    pub fn ring(&self) {
+        self.0.bell.notify_one();
+    }
+
     fn post(&self, letter: Letter) {
         lock(&self.0.letters).push_back(letter);
-        self.0.bell.notify_one();
+        self.ring();
     }
 }
 

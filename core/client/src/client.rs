@@ -5,10 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crate::call::{Call, Step};
-use crate::hooks::Hooks;
+use crate::hooks::{Answer, Hooks};
 use crate::json::KeepText;
 use crate::request::Operation;
 use crate::service::Service;
+use crate::tokens::Asking;
 use crate::transport::Lane;
 use crate::{Attempt, Body, Error, Json, Lookup, Options, Response};
 
@@ -62,6 +63,7 @@ impl Client {
             match driver.next() {
                 Pause::Io(io) => io.run(Lane::Caller).await,
                 Pause::Lookup(lookup) => driver.looked_up(lookup.await),
+                Pause::Token(asking, token) => answer(asking, token.await),
                 Pause::Done(result) => return *result,
             }
         }
@@ -82,7 +84,8 @@ pub(crate) struct Driver {
 
 pub(crate) enum Pause {
     Io(crate::io::Io),
-    Lookup(std::pin::Pin<Box<dyn Future<Output = Lookup> + Send>>),
+    Lookup(Answer<Lookup>),
+    Token(Asking, Answer<Option<String>>),
     Done(Box<Result<Response, Error>>),
 }
 
@@ -95,9 +98,13 @@ impl Driver {
         if service.options.hooks.reconcile.is_some() {
             return Err(Error::input("reconcile is an option of a call, not of the client"));
         }
+        if options.hooks.asks_for_token {
+            return Err(Error::input("api_key is an option of the client, not of a call"));
+        }
         let call = Call::new(service, operation, &options, options.hooks.reconcile.is_some())?;
         let mut hooks = options.hooks;
         hooks.on_attempt = hooks.on_attempt.or_else(|| service.options.hooks.on_attempt.clone());
+        hooks.token.clone_from(&service.options.hooks.token);
         Ok(Self { call, hooks })
     }
 
@@ -112,6 +119,10 @@ impl Driver {
                 Step::Reconcile => match &self.hooks.reconcile {
                     Some(look_up) => return Pause::Lookup(look_up()),
                     None => self.call.looked_up(false),
+                },
+                Step::Token(asking) => match &self.hooks.token {
+                    Some(source) => return Pause::Token(asking, source()),
+                    None => answer(asking, None),
                 },
                 Step::Done(result) => {
                     let result = result.map(|data| self.call.response(data));
@@ -139,4 +150,8 @@ impl Driver {
             let _ = catch_unwind(AssertUnwindSafe(|| hook(attempt)));
         }
     }
+}
+
+pub(crate) fn answer(asking: Asking, token: Option<String>) {
+    asking.answer(token.as_deref().ok_or("it failed"));
 }

@@ -1,12 +1,15 @@
 //! What a request needs of a GraphQL document. Programs send the same few over and over, so each
 //! thread remembers them, and reads each once.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::fast::FixedState;
-use steadycall_policy::{document_names, document_writes};
+use steadycall_policy::{
+    Fields, KeyPlaces, Profile, document_names, document_title, document_writes,
+};
 
 const REMEMBERED: usize = 64;
 /// A longer one has its data written into it, and will not come again.
@@ -17,7 +20,13 @@ pub(crate) struct Document {
     pub opening: Vec<u8>,
     pub writes: bool,
     pub operation: u64,
+    /// Such as `mutation CreateOrder`.
+    pub title: Arc<str>,
+    aliases: OnceCell<Aliases>,
+    key_places: RefCell<Option<(Arc<Profile>, KeyPlaces)>>,
 }
+
+pub(crate) type Aliases = Arc<[(String, String)]>;
 
 struct Remembered {
     query: Box<str>,
@@ -56,7 +65,32 @@ impl Document {
         member("{\"query\":", query);
         name.into_iter().for_each(|name| member(",\"operationName\":", name));
         let operation = fingerprint((document_names(query).take(32).collect::<Vec<_>>(), name));
-        Rc::new(Self { opening, writes: document_writes(query, name), operation })
+        Rc::new(Self {
+            opening,
+            writes: document_writes(query, name),
+            operation,
+            title: document_title(query, name).into(),
+            aliases: OnceCell::new(),
+            key_places: RefCell::default(),
+        })
+    }
+
+    pub fn aliases(&self, query: &str) -> Aliases {
+        self.aliases.get_or_init(|| Fields::of(query).aliases.into()).clone()
+    }
+
+    /// The key that protects this write from inside its body, if there is one.
+    pub fn key(
+        &self,
+        query: &str,
+        name: Option<&str>,
+        variables: &str,
+        profile: &Arc<Profile>,
+    ) -> Option<String> {
+        let mut known = self.key_places.borrow_mut();
+        known.take_if(|(own, _)| !Arc::ptr_eq(own, profile));
+        let find = || (profile.clone(), KeyPlaces::find(query, name, &profile.writes));
+        known.get_or_insert_with(find).1.key(variables)
     }
 }
 

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Cancelled,
     /// The journal cannot be used, or what it holds ends the call.
     Journal,
+    /// The function in `api_key` gave no token.
+    Token,
     /// A fault in steadycall itself.
     Internal,
 }

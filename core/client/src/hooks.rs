@@ -17,12 +17,17 @@ pub enum Lookup {
 }
 
 type Observer = dyn Fn(&Attempt) + Send + Sync;
-type Reconciler = dyn Fn() -> Pin<Box<dyn Future<Output = Lookup> + Send>> + Send + Sync;
+pub(crate) type Answer<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+type Reconciler = dyn Fn() -> Answer<Lookup> + Send + Sync;
+type TokenSource = dyn Fn() -> Answer<Option<String>> + Send + Sync;
 
 #[derive(Clone, Default)]
 pub(crate) struct Hooks {
     pub on_attempt: Option<Arc<Observer>>,
     pub reconcile: Option<Arc<Reconciler>>,
+    pub token: Option<Arc<TokenSource>>,
+    /// Whether `api_key` is a function, which in a binding is the host's to run.
+    pub asks_for_token: bool,
 }
 
 impl fmt::Debug for Hooks {
@@ -32,6 +37,21 @@ impl fmt::Debug for Hooks {
 }
 
 impl Options {
+    /// Gives the token: at first, and again after a 401. None fails the calls that wait for it.
+    pub fn api_key_from<F>(mut self, source: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Option<String>> + Send + 'static,
+    {
+        self.hooks.token = Some(Arc::new(move || Box::pin(source())));
+        self.api_key_from_host(true)
+    }
+
+    #[doc(hidden)]
+    pub fn api_key_from_host(mut self, asks: bool) -> Self {
+        self.hooks.asks_for_token = asks;
+        self
+    }
+
     /// Is told of each attempt, failed or not, as it ends.
     pub fn on_attempt(mut self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
         self.hooks.on_attempt = Some(Arc::new(hook));

@@ -10,12 +10,15 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use steadycall_policy::{Action, Machine, Seconds, Turn};
+use tokio::sync::watch;
 
 use crate::chore::Mailbox;
 use crate::journalled::{Lease, Tending};
 use crate::json::KeepText;
 use crate::process::{Process, lock};
 use crate::request::Request;
+use crate::service::Service;
+use crate::tokens::Tokens;
 use crate::transport::{Departure, Exchange, Fault, Lane, exchange};
 use crate::{ErrorKind, clock, verdict};
 
@@ -44,6 +47,8 @@ pub struct Io(Work);
 enum Work {
     Flight(Flight),
     Mail(Mailbox),
+    /// Until the client's token changes hands, or until this instant.
+    Token(Arc<Service>, watch::Receiver<()>, Seconds),
 }
 
 impl Flight {
@@ -89,6 +94,7 @@ impl Flight {
         let (news, now) = (verdict::news(&request, &result), result.ended);
         // A journal must hear of a reply now, however long the host takes to read it.
         let served = news.is_served()
+            && result.head.as_ref().is_none_or(|head| head.status != 401)
             && (!is_journalled || verdict::verdict(&request, &result, true, &mut KeepText).is_ok());
         let report = {
             let Progress { machine, lease, result: kept, served: is_served, .. } =
@@ -141,10 +147,28 @@ impl Io {
         Self(Work::Mail(mailbox))
     }
 
+    pub(crate) fn token(
+        service: &Arc<Service>,
+        changes: watch::Receiver<()>,
+        until: Seconds,
+    ) -> Self {
+        Self(Work::Token(service.clone(), changes, until))
+    }
+
+    /// On the background thread, the host must then be woken to fetch one.
+    pub(crate) fn awaits_token(&self) -> bool {
+        matches!(self.0, Work::Token(..))
+    }
+
     pub(crate) async fn run(self, lane: Lane) {
         let mut work = match &self.0 {
             Work::Flight(flight) => pin!(flight.advance(lane)),
             Work::Mail(mailbox) => return mailbox.wait().await,
+            Work::Token(_, changes, until) => {
+                let (mut changes, patience) =
+                    (changes.clone(), clock::duration(until - clock::now()));
+                return drop(tokio::time::timeout(patience, changes.changed()).await);
+            }
         };
         std::future::poll_fn(|context| {
             catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))).unwrap_or_else(|_| {
@@ -162,6 +186,7 @@ impl Io {
                 flight.progress().result.get_or_insert_with(failed);
             }
             Work::Mail(mailbox) => mailbox.fail(cause),
+            Work::Token(service, ..) => service.tokens.iter().for_each(|tokens| tokens.fail(cause)),
         }
     }
 
@@ -172,6 +197,9 @@ impl Io {
         patience: Duration,
         mut keep_going: impl FnMut() -> Result<(), E>,
     ) -> Result<(), E> {
+        if let Work::Token(service, ..) = &self.0 {
+            service.tokens.iter().for_each(Tokens::refuse_own_asker);
+        }
         let process = Process::current();
         let runtime = match process.blocking() {
             _ if tokio::runtime::Handle::try_current().is_ok() => {

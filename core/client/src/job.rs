@@ -4,10 +4,12 @@ use crate::Error;
 use crate::call::{Call, Step};
 use crate::chore::Chore;
 use crate::json::Decode;
+use crate::pages::Page;
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are calls, and a box would cost each")]
 pub enum Job {
     Call(Call),
+    Page(Page),
     Chore(Chore),
 }
 
@@ -15,18 +17,22 @@ impl Job {
     pub fn step<D: Decode>(&mut self, decoder: &mut D) -> Step<D::Value> {
         match self {
             Self::Call(call) => call.step(decoder),
+            Self::Page(page) => page.step(decoder),
             Self::Chore(chore) => chore.step(decoder),
         }
     }
 
     pub fn cancel(&mut self) -> Error {
         match self {
-            Self::Call(call) => call.cancel(),
+            Self::Call(call) | Self::Page(Page { call, .. }) => call.cancel(),
             Self::Chore(chore) => chore.cancel(),
         }
     }
 
     pub fn call(&mut self) -> Option<&mut Call> {
-        if let Self::Call(call) = self { Some(call) } else { None }
+        match self {
+            Self::Call(call) | Self::Page(Page { call, .. }) => Some(call),
+            Self::Chore(_) => None,
+        }
     }
 }

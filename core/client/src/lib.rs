@@ -28,12 +28,15 @@ mod document;
 mod endpoint;
 mod error;
 mod explain;
+mod hasher;
 mod hooks;
 mod io;
 mod job;
 mod journalled;
 mod json;
+mod limits;
 mod options;
+mod pages;
 mod process;
 mod queue;
 mod request;
@@ -41,7 +44,9 @@ mod response;
 mod secrets;
 mod service;
 mod shared;
+mod tokens;
 mod transport;
+mod upload;
 mod verdict;
 
 pub use client::Client;
@@ -52,6 +57,7 @@ pub use options::{Headers, Idempotency, JournalAt, Options, Secret};
 pub use request::Body;
 pub use response::{Attempt, Response};
 pub use steadycall_policy::{Jitter, Outcome};
+pub use upload::{File, Files};
 
 /// What the command and the bindings are built on. It changes with them, without notice.
 #[doc(hidden)]
@@ -63,15 +69,17 @@ pub mod host {
     pub use crate::chore::Chore;
     pub use crate::io::Io;
     pub use crate::job::Job;
-    pub use crate::journalled::{Outbox, View, pack_result, scope_of, unusable, with_account};
+    pub use crate::journalled::{Outbox, View, pack_result, scope_of, unusable};
     pub use crate::json::{
         Builder, Building, Decode, Encoder, KeepText, MAX_DEPTH, Unencodable, scan,
     };
     pub use crate::options::{Dialect, Kind, OPTIONS, Scope, Spec};
+    pub use crate::pages::Pager;
     pub use crate::queue::{Queue, Running};
     pub use crate::request::Operation;
-    pub use crate::service::Service;
+    pub use crate::service::{Service, load_profile};
     pub use crate::shared::{Listing, Store};
+    pub use crate::tokens::Asking;
     pub use crate::transport::Lane;
 
     /// Gives a host one of our records, such as an error or an attempt, as its own plain value.

@@ -1,25 +1,23 @@
 //! Builds a request once, so that every attempt sends the same bytes under the same key.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
 use http::header::{self, HeaderMap};
 use serde_json::Value;
 use steadycall_journal::{Draft, random_key};
-use steadycall_policy::{Backoff, Jitter, Limits, Protection, Safety, Seconds, method_writes};
+use steadycall_policy::{Limits, Protection, Safety, method_writes};
 use url::Url;
 
-use crate::document::{Document, fingerprint};
+use crate::document::{Aliases, Document, fingerprint};
+use crate::hasher::Hasher;
 use crate::journalled::Target;
 use crate::options::Scope;
-use crate::service::{Service, add_headers, default_header, header_value};
+use crate::service::{Service, add_headers, default_header, header_name, header_value};
 use crate::shared::{Link, credentials};
-use crate::{Error, Idempotency, Json, Options};
-
-/// For a service that honours keys but has not said for how long.
-const ASSUMED_KEY_LIFETIME: Seconds = 3600.0;
+use crate::upload::Upload;
+use crate::{Error, Files, Json, Options};
 
 /// What a plain HTTP call carries.
 #[derive(Clone, Default)]
@@ -67,7 +65,14 @@ pub(crate) struct Request {
     pub url: Url,
     pub headers: Arc<HeaderMap>,
     pub body: Bytes,
+    /// The files that follow the body.
+    pub upload: Option<Arc<Upload>>,
     pub key: Option<String>,
+    /// The key is in a directive or a variable, and no header carries it.
+    key_in_body: bool,
+    /// The document's aliases, if its payloads are to be searched for refusals.
+    pub aliases: Option<Aliases>,
+    pub title: Option<Arc<str>>,
     pub safety: Safety,
     pub limits: Limits,
     pub max_response_bytes: u64,
@@ -105,7 +110,11 @@ impl Request {
             url: service.endpoint.url.clone(),
             headers: if is_graphql { &service.graphql_headers } else { &service.headers }.clone(),
             body: Bytes::new(),
+            upload: None,
             key: None,
+            key_in_body: false,
+            aliases: None,
+            title: None,
             safety: Safety::Read,
             limits: service.limits(options)?,
             max_response_bytes: options
@@ -119,12 +128,20 @@ impl Request {
         if options.headers.is_some() {
             add_headers(Arc::make_mut(&mut request.headers), options.headers.as_ref())?;
         }
-        let writes = match operation {
-            Operation::Graphql { query, variables } => {
+        let files = options.files.as_ref().filter(|files| !files.0.is_empty());
+        let (writes, body_key) = match (operation, files) {
+            (Operation::Graphql { query, variables }, _) => {
+                let variables = match files {
+                    Some(files) => Some(files.make_room(variables)?),
+                    None => variables,
+                };
                 request.fill_graphql(query, variables, options.operation_name.as_deref())?
             }
-            Operation::Http { method, path, query, body } => {
-                request.fill_http(method, path, query, body)?
+            (Operation::Http { .. }, Some(_)) => {
+                return Err(Error::input("files are for GraphQL; http takes body"));
+            }
+            (Operation::Http { method, path, query, body }, None) => {
+                (request.fill_http(method, path, query, body)?, None)
             }
         };
         if options.headers.is_some() || !request.is_graphql {
@@ -136,6 +153,14 @@ impl Request {
             }
         }
         request.protect(writes, options, can_reconcile)?;
+        if let Some((key, key_lifetime)) = body_key.zip(service.body_key_lifetime(options)) {
+            let protection = Some(Protection { key_lifetime, callers_key: true });
+            (request.key, request.key_in_body) = (Some(key), true);
+            request.safety = Safety::Write { protection, can_reconcile };
+        }
+        if let Some(files) = files {
+            request.attach(files)?;
+        }
         request.draft = request.draft(target, options)?;
         Ok(request)
     }
@@ -149,7 +174,7 @@ impl Request {
     ) -> Result<(), Error> {
         let can_reconcile = matches!(self.safety, Safety::Write { can_reconcile: true, .. });
         (self.body, self.safety) = (body, Safety::Write { protection, can_reconcile });
-        if self.key.as_deref() == key {
+        if self.key.as_deref() == key || self.key_in_body {
             return Ok(());
         }
         self.key = key.map(Into::into);
@@ -157,17 +182,21 @@ impl Request {
         self.send_key()
     }
 
-    /// Returns whether it is a write.
+    /// Returns whether it is a write, and the key in its body.
     fn fill_graphql(
         &mut self,
         query: &str,
         variables: Option<Json>,
         name: Option<&str>,
-    ) -> Result<bool, Error> {
+    ) -> Result<(bool, Option<String>), Error> {
         if query.trim().is_empty() {
             return Err(Error::input("query is empty"));
         }
-        let document = Document::of(query, name);
+        let (document, profile) = (Document::of(query, name), &self.service.profile);
+        let given = variables.as_ref().map_or("null", Json::as_str);
+        let key = document.writes.then(|| document.key(query, name, given, profile)).flatten();
+        let has_payloads = document.writes && !profile.replies.payload_errors.is_empty();
+        self.aliases = has_payloads.then(|| document.aliases(query));
         let body = match variables.filter(|variables| variables.as_str() != "null") {
             None => [&document.opening[..], b"}"].concat(),
             Some(variables) if variables.as_str().starts_with('{') => {
@@ -181,7 +210,27 @@ impl Request {
         };
         self.body = body.into();
         self.operation = document.operation;
-        Ok(document.writes)
+        self.title = Some(document.title.clone());
+        Ok((document.writes, key))
+    }
+
+    fn attach(&mut self, files: &Files) -> Result<(), Error> {
+        // No file can hold it, and a caller who repeats its own key sends the same bytes.
+        let tokens = credentials(&self.url, &self.headers);
+        let seed = match self.key.clone().filter(|_| !tokens.is_empty()) {
+            Some(key) => key,
+            None => random_key().map_err(|why| Error::input(why.to_string()))?,
+        };
+        let boundary = tokens.iter().fold(Hasher::new().add(seed), Hasher::add).hex(32);
+        let (opening, upload) = files.attach(&self.body, &boundary)?;
+        (self.body, self.upload) = (opening, Some(upload));
+        let (headers, kind) =
+            (Arc::make_mut(&mut self.headers), format!("multipart/form-data; boundary={boundary}"));
+        headers.insert(header::CONTENT_TYPE, header_value("a boundary", &kind, false)?);
+        for (name, value) in &self.service.profile.requests.upload_headers {
+            headers.entry(header_name(name)?).or_insert(header_value(name, value, false)?);
+        }
+        Ok(())
     }
 
     /// Returns whether it is a write.
@@ -209,11 +258,9 @@ impl Request {
             Body::Bytes(bytes) => self.body = bytes.into(),
             Body::Json(json) => {
                 self.body = json.into_bytes().into();
-                default_header(
-                    Arc::make_mut(&mut self.headers),
-                    header::CONTENT_TYPE,
-                    "application/json",
-                );
+                let kind =
+                    header_value("json_type", &self.service.profile.requests.json_type, false)?;
+                Arc::make_mut(&mut self.headers).entry(header::CONTENT_TYPE).or_insert(kind);
             }
         }
         // Some servers answer 411 to a POST without a length.
@@ -271,52 +318,6 @@ impl Request {
         let value = header_value(&name, key, false)?;
         Arc::make_mut(&mut self.headers).insert(&self.service.key_header, value);
         Ok(())
-    }
-}
-
-impl Service {
-    /// How long the service remembers a key in the header, if it does.
-    pub(crate) fn key_lifetime(&self, call: &Options) -> Option<Seconds> {
-        let (client, writes) = (&self.options, &self.profile.writes);
-        let honoured = match call.idempotency.or(client.idempotency) {
-            Some(Idempotency::Header) => true,
-            Some(Idempotency::None) => false,
-            _ => writes.honours_key,
-        };
-        let given = call.key_lifetime.or(client.key_lifetime).map(|life| life.as_secs_f64());
-        honoured.then(|| given.or(writes.key_lifetime).unwrap_or(ASSUMED_KEY_LIFETIME))
-    }
-
-    pub(crate) fn limits(&self, call: &Options) -> Result<Limits, Error> {
-        let client = &self.options;
-        let seconds =
-            |call: Option<Duration>, client| call.or(client).unwrap_or_default().as_secs_f64();
-        let limits = Limits {
-            max_attempts: call.max_attempts.or(client.max_attempts).unwrap_or_default(),
-            timeout: seconds(call.timeout, client.timeout),
-            deadline: seconds(call.deadline, client.deadline),
-            settle: seconds(call.settle, client.settle),
-            backoff: Backoff {
-                base_delay: seconds(call.base_delay, client.base_delay),
-                max_delay: seconds(call.max_delay, client.max_delay),
-                jitter: call.jitter.or(client.jitter).unwrap_or(Jitter::Up),
-            },
-        };
-        let zeros = [
-            ("max_attempts", limits.max_attempts == 0),
-            ("timeout", limits.timeout == 0.0),
-            ("deadline", limits.deadline == 0.0),
-            (
-                "max_response_bytes",
-                call.max_response_bytes.or(client.max_response_bytes) == Some(0),
-            ),
-        ];
-        match zeros.iter().find(|(_, is_zero)| *is_zero) {
-            Some((name, _)) => {
-                Err(Error::input(format!("{} must be above zero", client.dialect.spell(name))))
-            }
-            None => Ok(limits),
-        }
     }
 }
 

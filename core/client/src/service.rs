@@ -1,5 +1,7 @@
 //! A client's settings, checked once: where calls go, in which dialect, with which headers.
 
+use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::*;
@@ -12,6 +14,7 @@ use crate::journalled::Book;
 use crate::options::{Headers, Scope};
 use crate::secrets::{Secrets, is_credential};
 use crate::shared::{Link, Store, credentials};
+use crate::tokens::Tokens;
 use crate::transport::{Lane, Route, RouteSpec};
 use crate::{Error, Options};
 
@@ -28,6 +31,9 @@ pub struct Service {
     /// With what a GraphQL request adds, so that a plain call copies nothing.
     pub(crate) graphql_headers: Arc<HeaderMap>,
     pub(crate) key_header: HeaderName,
+    pub(crate) token_header: HeaderName,
+    /// None unless `api_key` is a function.
+    pub(crate) tokens: Option<Tokens>,
     pub(crate) route: Arc<Route>,
     pub(crate) governor: Option<Arc<Link>>,
     pub(crate) rate: Option<Rate>,
@@ -63,6 +69,8 @@ impl Service {
         default_header(&mut graphql_headers, header::ACCEPT, ACCEPT_GRAPHQL);
         let (headers, graphql_headers) = (Arc::new(headers), Arc::new(graphql_headers));
         let service = Self {
+            token_header: header_name(&profile.token.header)?,
+            tokens: options.hooks.asks_for_token.then(Tokens::default),
             book: Book::chosen(&endpoint, &profile, &options)?,
             endpoint,
             profile,
@@ -99,11 +107,15 @@ impl Service {
         &self.endpoint.origin
     }
 
+    pub(crate) fn token_value(&self, token: &str) -> Result<HeaderValue, Error> {
+        token_value(token, &self.profile, "its token")
+    }
+
     pub(crate) fn check_privacy(&self, url: &Url, headers: &HeaderMap) -> Result<(), Error> {
         let private = url.scheme() == "https" || (is_loopback(url) && self.route.stays_local());
         if private
             || self.options.allow_insecure_http == Some(true)
-            || Secrets::of(url, headers).is_empty()
+            || (self.tokens.is_none() && Secrets::of(url, headers).is_empty())
         {
             return Ok(());
         }
@@ -119,10 +131,26 @@ fn profile(endpoint: &Endpoint, options: &Options) -> Result<Arc<Profile>, Error
     let Some(name) = &options.profile else {
         return Ok(Profile::for_host(endpoint.url.host_str().unwrap_or_default()));
     };
-    Profile::named(name).ok_or_else(|| {
-        let known = Profile::names().collect::<Vec<_>>().join(", ");
-        Error::input(format!("unknown profile {name:?}; the profiles are {known}"))
-    })
+    load_profile(name).map(|(profile, _)| profile)
+}
+
+/// A built-in profile or a file's, and its text.
+pub fn load_profile(name: &str) -> Result<(Arc<Profile>, Cow<'static, str>), Error> {
+    if let Some(((_, text), profile)) =
+        Profile::built_in().find(|(known, _)| *known == name).zip(Profile::named(name))
+    {
+        return Ok((profile, text.into()));
+    }
+    if !name.ends_with(".toml") {
+        let known = Profile::built_in().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
+        return Err(Error::input(format!(
+            "unknown profile {name:?}; give a .toml file, or one of {known}"
+        )));
+    }
+    let bad = |why: String| Error::input(format!("the profile {name} cannot be used: {why}"));
+    let text = std::fs::read_to_string(name).map_err(|why| bad(why.to_string()))?;
+    let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
+    Ok((Arc::new(Profile::parse(&text, &stem).map_err(bad)?), text.into()))
 }
 
 fn declared_rate(options: &Options, governed: bool) -> Result<Option<Rate>, Error> {
@@ -146,27 +174,33 @@ fn headers(endpoint: &Endpoint, profile: &Profile, options: &Options) -> Result<
     let token_header = header_name(&profile.token.header)?;
     let refuse =
         |why: &str| Err(Error::input(format!("{} {why}", options.dialect.spell("api_key"))));
-    // A token read from a file ends in a line break.
-    match options.api_key.as_ref().map(|key| key.0.trim()) {
-        Some("") => return refuse("is empty"),
-        Some(_) if headers.contains_key(&token_header) => {
+    let is_given = options.api_key.is_some() || options.hooks.asks_for_token;
+    match (is_given, headers.contains_key(&token_header)) {
+        (true, true) => {
             return refuse(&format!(
                 "and another setting both fill the {token_header} header; give one"
             ));
         }
-        Some(token) => {
-            let value = format!("{}{token}", profile.token.prefix);
-            headers.insert(
-                token_header,
-                header_value(&options.dialect.spell("api_key"), &value, true)?,
-            );
-        }
-        None if profile.token.required && !headers.contains_key(&token_header) => {
+        (false, false) if profile.token.required => {
             return refuse(&format!("is missing; the {} profile needs a token", profile.name));
         }
-        None => {}
+        _ => {}
+    }
+    if let Some(token) = options.api_key.as_ref().filter(|_| !options.hooks.asks_for_token) {
+        headers.insert(
+            token_header,
+            token_value(&token.0, profile, &options.dialect.spell("api_key"))?,
+        );
     }
     Ok(headers)
+}
+
+fn token_value(token: &str, profile: &Profile, what: &str) -> Result<HeaderValue, Error> {
+    // A token read from a file ends in a line break.
+    match token.trim() {
+        "" => Err(Error::input(format!("{what} is empty"))),
+        token => header_value(what, &format!("{}{token}", profile.token.prefix), true),
+    }
 }
 
 pub(crate) fn add_headers(headers: &mut HeaderMap, given: Option<&Headers>) -> Result<(), Error> {
@@ -191,7 +225,7 @@ pub(crate) fn default_header(headers: &mut HeaderMap, name: HeaderName, value: &
     headers.entry(name).or_insert(HeaderValue::from_static(value));
 }
 
-fn header_name(name: &str) -> Result<HeaderName, Error> {
+pub(crate) fn header_name(name: &str) -> Result<HeaderName, Error> {
     // What follows a colon is likely a value that was put in the wrong place.
     let shown = name.split(':').next().unwrap_or_default();
     name.parse()

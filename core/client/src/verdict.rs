@@ -1,7 +1,9 @@
 //! Reads one exchange: the host's value for a success, else the policy's failure and its record.
 
 use serde_json::json;
-use steadycall_policy::{Class, Envelope, Failure, News, Problem, Quota, Reply, StatedWait};
+use steadycall_policy::{
+    Class, Cost, Envelope, Failure, News, Problem, Quota, Refusals, Reply, StatedWait,
+};
 
 use crate::json::{self, Decode, MAX_DEPTH};
 use crate::request::Request;
@@ -40,6 +42,9 @@ pub(crate) fn verdict<D: Decode>(
         (None, Ok(_)) => unreachable!("a body follows a head"),
     };
     if head.status.is_success() {
+        if let Some(setback) = refused_in_payload(request, head, &body) {
+            return Err(setback);
+        }
         let success = match request.is_graphql {
             true => graphql_success(&body, decoder),
             false => http_success(&body, decoder),
@@ -55,7 +60,15 @@ pub(crate) fn verdict<D: Decode>(
         );
         return Err(faulted(request, Some(head), &fault, left));
     }
-    Err(refused(request, head, &body))
+    let envelope = &Envelope::parse(&body);
+    Err(refused(request, head, envelope, &envelope.problems(&request.service.profile), false))
+}
+
+fn refused_in_payload(request: &Request, head: &Head, body: &str) -> Option<Box<Setback>> {
+    let aliases = request.aliases.as_ref()?;
+    let envelope = &Envelope::parse(body);
+    let refusals = Refusals::find(envelope.success()?, aliases, &request.service.profile)?;
+    Some(refused(request, head, envelope, &refusals.problems, refusals.is_total))
 }
 
 /// What an exchange tells the governor. It needs nothing of the host's, and builds no value.
@@ -74,8 +87,15 @@ pub(crate) fn news(request: &Request, exchange: &Exchange) -> News {
         true => None,
         false => verdict(request, exchange, true, &mut Unread).err(),
     };
-    let quota = head.and_then(|head| Quota::read(&head.headers, clock::unix_now()));
+    let profile = &request.service.profile;
+    let quota = head.and_then(|head| Quota::read(&head.headers, &profile.waits, clock::unix_now()));
+    let cost = exchange.body.as_ref().ok().filter(|_| profile.cost.is_some()).and_then(|body| {
+        let read = |envelope: &str| Cost::read(&Envelope::parse(envelope), profile);
+        let body = json::clean(body);
+        json::split_data(&body).and_then(|(_, shell)| read(&shell)).or_else(|| read(&body))
+    });
     News::of(setback.as_ref().map(|setback| &setback.failure), head.is_some(), quota)
+        .with_cost(cost)
 }
 
 fn graphql_success<D: Decode>(body: &str, decoder: &mut D) -> Option<Success<D::Value>> {
@@ -114,38 +134,49 @@ fn faulted(request: &Request, head: Option<&Head>, fault: &Fault, left: bool) ->
     let mut failure = Failure::unanswered(class, head.is_some() || (left && !fault.unprocessed));
     let mut record = ErrorRecord::new(fault.kind, &fault.cause);
     if let Some(head) = head {
-        failure.wait = StatedWait::read(&head.headers, head.status == 429, clock::unix_now());
+        failure.wait = StatedWait::read(
+            &head.headers,
+            &request.service.profile.waits,
+            head.status == 429,
+            clock::unix_now(),
+        );
         record.status = Some(head.status.as_u16());
-        record.request_id = request_id(request, head);
+        record.request_id = request_id(request, head, Envelope::default);
     }
     Box::new(Setback { failure, record, server_text: None })
 }
 
-fn refused(request: &Request, head: &Head, body: &str) -> Box<Setback> {
-    let Head { status, headers } = head;
-    let envelope = &Envelope::parse(body);
-    let problems = &envelope.problems();
-    let reply = Reply { status: *status, headers, envelope, problems, unix_now: clock::unix_now() };
+fn refused(
+    request: &Request,
+    head: &Head,
+    envelope: &Envelope,
+    problems: &[Problem],
+    payload_refused: bool,
+) -> Box<Setback> {
+    let (Head { status, headers }, unix_now) = (head, clock::unix_now());
+    let reply = Reply { status: *status, headers, envelope, problems, payload_refused, unix_now };
     let failure = Failure::of(&reply, &request.service.profile);
 
     let login = request.service.endpoint.login.as_ref();
     let secrets =
         Secrets::of(&request.url, &request.headers).with(login.map(|(_, password)| &**password));
-    let label = |text: &Option<String>| {
-        text.as_ref().map(|text| one_line(&secrets.mask(text), LONGEST_LABEL))
-    };
+    let label = |text: &String| one_line(&secrets.mask(text), LONGEST_LABEL);
     let first = problems.first();
     let kind = match failure.class {
         Class::Throttled => ErrorKind::Throttled,
-        _ if request.is_graphql && envelope.has_errors() => ErrorKind::Graphql,
+        _ if request.is_graphql
+            && (envelope.has_errors() || envelope.success().is_some() && first.is_some()) =>
+        {
+            ErrorKind::Graphql
+        }
         _ if status.is_success() => ErrorKind::BadReply,
         _ => ErrorKind::Http,
     };
     let mut record = ErrorRecord {
-        code: first.and_then(|problem| label(&problem.code)),
-        sub_code: first.and_then(|problem| label(&problem.sub_code)),
+        code: first.and_then(|problem| problem.codes.first().map(label)),
+        sub_code: first.and_then(|problem| problem.sub_code.as_ref().map(label)),
         params: first.and_then(|problem| problem.params).map(|params| secrets.mask_json(params)),
-        request_id: request_id(request, head),
+        request_id: request_id(request, head, || *envelope),
         status: Some(status.as_u16()),
         errors: problems.iter().map(|problem| as_object(problem, &secrets)).collect(),
         data: envelope.data().map(Json::from),
@@ -181,10 +212,19 @@ fn as_object(problem: &Problem, secrets: &Secrets) -> Json {
     }
 }
 
-pub(crate) fn request_id(request: &Request, head: &Head) -> Option<String> {
-    let names = &request.service.profile.replies.request_id_headers;
-    let value = names.iter().find_map(|name| head.headers.get(name))?;
-    Some(one_line(&String::from_utf8_lossy(value.as_bytes()), LONGEST_LABEL))
+pub(crate) fn request_id<'a>(
+    request: &Request,
+    head: &Head,
+    envelope: impl FnOnce() -> Envelope<'a>,
+) -> Option<String> {
+    let profile = &request.service.profile;
+    let id = match profile.replies.request_id_headers.iter().find_map(|name| head.headers.get(name))
+    {
+        Some(value) => String::from_utf8_lossy(value.as_bytes()).into_owned(),
+        None if profile.replies.request_id_paths.is_empty() => return None,
+        None => envelope().request_id(profile)?,
+    };
+    Some(one_line(&id, LONGEST_LABEL))
 }
 
 /// A server's text must not forge log lines or drive a terminal.

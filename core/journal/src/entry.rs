@@ -40,6 +40,8 @@ pub struct Draft {
     pub credential: Text,
     /// Whether the scope names the shop, so that the token need not match.
     pub any_token: bool,
+    /// As an [`Owner`](crate::Owner)'s.
+    pub former_scope: Option<Text>,
     pub origin: Text,
     /// A hash that is equal for requests that mean the same.
     pub content: Text,
@@ -123,9 +125,10 @@ impl Entry {
             return Err(Clash::OtherToken);
         }
         if entry.state == State::Failed {
-            let Self { seq, queued, attempts, created_at, .. } = *entry;
+            let Self { seq, attempts, created_at, .. } = *entry;
+            let id = entry.id.clone();
             let group = draft.group.clone().or(entry.group.take());
-            *entry = Self { seq, queued, attempts, created_at, group, ..Self::new(draft, now) };
+            *entry = Self { seq, id, attempts, created_at, group, ..Self::new(draft, now) };
         }
         if entry.content == draft.content { Ok(entry) } else { Err(Clash::OtherContent) }
     }

@@ -58,28 +58,22 @@ impl Location {
             rows::columns().map(|(name, value)| (*name, spell(name, value(&entry)))).unzip();
         let (names, values) = (names.join(", "), values.join(", "));
 
-        let mut same = vec![
-            ("operation_id", &draft.id.operation),
-            ("scope", &draft.id.scope),
-            ("content", &draft.content),
-        ];
-        same.extend((!draft.any_token).then_some(("credential", &draft.credential)));
-        let same =
-            same.into_iter().map(|(name, text)| format!("{name} = {}", spell(name, text.into())));
+        let token = (!draft.any_token).then_some(("credential", &draft.credential));
+        let same = std::iter::once(("content", &draft.content)).chain(token);
+        let same = same.map(|(name, text)| {
+            format!("steadycall_operations.{name} = {}", spell(name, text.into()))
+        });
         let same = same.collect::<Vec<_>>().join(" AND ");
-
-        let (source, own_marks) = match dialect {
+        // An empty hash breaks a constraint whose name says what is wrong.
+        let (on_conflict, own_marks) = match dialect {
             Dialect::Postgres => (
                 format!(
-                    "SELECT {values} WHERE NOT EXISTS (SELECT 1 FROM steadycall_operations WHERE {same})"
+                    "CONFLICT (operation_id, scope) DO UPDATE SET content = '' WHERE NOT ({same})"
                 ),
                 Placeholders::Numbered,
             ),
-            // There, NOT EXISTS would lock a gap, and two checkouts could deadlock.
             Dialect::Mysql => (
-                format!(
-                    "VALUES ({values}) ON DUPLICATE KEY UPDATE content = IF({same}, content, '')"
-                ),
+                format!("DUPLICATE KEY UPDATE content = IF({same}, content, '')"),
                 Placeholders::Question,
             ),
             Dialect::Sqlite => {
@@ -88,7 +82,9 @@ impl Location {
                 return Err(Error::of(Kind::Setup, why));
             }
         };
-        let sql = format!("INSERT INTO steadycall_operations ({names}) {source}");
+        let sql = format!(
+            "INSERT INTO steadycall_operations ({names}) VALUES ({values}) ON {on_conflict}"
+        );
         Ok(Statement { sql: placeholders.unwrap_or(own_marks).spell(&sql), params })
     }
 }

@@ -84,6 +84,11 @@ impl<'a> Transaction<'a> {
         self.run(&sql, parameters)?.into_iter().map(rows::read).collect()
     }
 
+    pub fn count(&mut self, condition: &str, parameters: &[Value]) -> Result<u64> {
+        let sql = format!("SELECT COUNT(*) FROM steadycall_operations WHERE {condition}");
+        Ok(self.run(&sql, parameters)?[0][0].integer().unwrap_or(0) as u64)
+    }
+
     /// It sees every change so far.
     pub fn run(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
         self.save()?;

@@ -72,29 +72,14 @@ impl Journal {
                 let old = "seq > ? AND seq <= ? AND updated_at <= ? AND request IS NOT NULL \
                            AND state IN ('done', 'discarded')";
                 let parameters = [after.into(), last.into(), time(Some(transaction.now - age))];
-                let count = format!("SELECT COUNT(*) FROM steadycall_operations WHERE {old}");
-                let count = transaction.run(&count, &parameters)?[0][0].integer().unwrap_or(0);
+                let count = transaction.count(old, &parameters)?;
                 let drop = "UPDATE steadycall_operations SET request = NULL, reply = NULL";
                 transaction.run(&format!("{drop} WHERE {old}"), &parameters)?;
-                Ok(count as u64)
+                Ok(count)
             });
             pruned.wait()
         };
         self.strides()?.map(prune).sum()
-    }
-
-    /// Moves every entry that shares this one's scope and token to another scope, and counts them.
-    pub fn adopt(&self, like: &Entry, scope: Text) -> Result<u64> {
-        let parameters = [&scope, &like.id.scope, &like.credential].map(Into::into);
-        let moved = self.ask(Needs::Writing, move |transaction, _| {
-            let same = "WHERE scope = ? AND credential = ?";
-            let count = format!("SELECT COUNT(*) FROM steadycall_operations {same}");
-            let count = transaction.run(&count, &parameters[1..])?[0][0].integer().unwrap_or(0);
-            transaction
-                .run(&format!("UPDATE steadycall_operations SET scope = ? {same}"), &parameters)?;
-            Ok(count as u64)
-        });
-        moved.wait()
     }
 
     fn strides(&self) -> Result<impl Iterator<Item = [i64; 2]>> {

@@ -11,13 +11,18 @@ use crate::{Bid, Clash, Draft, Ending, Entry, Id, Journal, Pending, Result, Stat
 /// A reply is given up after this many failures to record it, for its size may be the cause.
 const TRIES_WITH_LARGE_REPLY: u32 = 1;
 const LARGE_REPLY: usize = 1 << 20;
+const OF_TOKEN: &str = "scope = ? AND credential = ?";
 
 /// Whose entries a worker may send.
 #[derive(Clone, Debug)]
 pub struct Owner {
     pub scope: Text,
-    /// None if the scope names the shop.
-    pub credential: Option<Text>,
+    /// A hash of the token.
+    pub credential: Text,
+    /// Whether the scope names the shop, so that the token need not match.
+    pub any_token: bool,
+    /// The endpoint's scope without an account. What this token left there is still its own.
+    pub former_scope: Option<Text>,
 }
 
 /// An entry under our lease. Unless it [may not be sent](Entry::may_send), it is armed.
@@ -30,8 +35,10 @@ pub struct Claimed {
 
 pub enum Begun {
     Claimed(Claimed),
-    /// It is held by another, or waits behind an earlier write of its group.
+    /// Another holds it.
     Busy,
+    /// It waits behind an earlier write of its group.
+    Blocked,
     /// It is done, discarded or parked.
     Over(Entry),
     Clash(Clash),
@@ -51,8 +58,8 @@ impl Journal {
     /// Gives the entry, and its state.
     pub fn enqueue(&self, draft: Draft) -> Pending<std::result::Result<(Entry, Seconds), Clash>> {
         self.ask(Needs::Entry(draft.id.clone()), move |transaction, _| {
-            let now = transaction.now;
-            Ok(Entry::admit(transaction.entry(&draft.id)?, &draft, now).map(|entry| {
+            let (now, id) = (transaction.now, home(transaction, &draft)?);
+            Ok(Entry::admit(transaction.entry(&id)?, &draft, now).map(|entry| {
                 entry.queued |= matches!(entry.state, State::Pending | State::Sending);
                 (entry.clone(), now)
             }))
@@ -63,8 +70,9 @@ impl Journal {
     pub fn begin(&self, draft: Draft, bid: Bid, can_reconcile: bool) -> Pending<Begun> {
         let mut earlier: Option<Claimed> = None;
         self.ask(Needs::Entry(draft.id.clone()), move |transaction, _| {
-            let (now, is_blocked) = (transaction.now, transaction.is_blocked(&draft.id)?);
-            let entry = match Entry::admit(transaction.entry(&draft.id)?, &draft, now) {
+            let (now, id) = (transaction.now, home(transaction, &draft)?);
+            let is_blocked = transaction.is_blocked(&id)?;
+            let entry = match Entry::admit(transaction.entry(&id)?, &draft, now) {
                 Ok(entry) => entry,
                 Err(clash) => return Ok(Begun::Clash(clash)),
             };
@@ -77,7 +85,7 @@ impl Journal {
                 State::Done | State::Discarded => Begun::Over(entry.clone()),
                 State::InDoubt if !can_be_settled => Begun::Over(entry.clone()),
                 State::Sending => Begun::Busy,
-                _ if is_blocked => Begun::Busy,
+                _ if is_blocked => Begun::Blocked,
                 _ => Begun::Claimed(earlier.insert(claim(entry, &bid, now)?).clone()),
             })
         })
@@ -92,25 +100,30 @@ impl Journal {
         most: usize,
     ) -> Pending<(Vec<Claimed>, Vec<Id>, bool)> {
         self.ask(Needs::Writing, move |transaction, _| {
-            let (now, (own, mut parameters)) = (transaction.now, owner.condition());
-            parameters.extend([time(Some(now)), (most as i64).into()]);
-            let due = format!("{own} AND due_at <= ? ORDER BY scope, due_at, seq LIMIT ?");
-            let ids = transaction.lock_some(&due, &parameters)?;
-            let (mut claimed, mut parked) = (Vec::new(), Vec::new());
-            for id in &ids {
-                let is_blocked = transaction.is_blocked(id)?;
-                let Some(entry) = transaction.entry(id)? else { continue };
-                if !entry.may_send(now) {
-                    entry.park();
-                    parked.push(id.clone());
-                } else if is_blocked {
-                    entry.postpone(now);
-                } else {
-                    entry.queued = true;
-                    claimed.push(claim(entry, &bid, now)?);
+            let (now, mut claimed, mut parked) = (transaction.now, Vec::new(), Vec::new());
+            let mut room = most;
+            for (own, mut parameters) in owner.conditions() {
+                parameters.extend([time(Some(now)), (room as i64).into()]);
+                let due = format!("{own} AND due_at <= ? ORDER BY scope, due_at, seq LIMIT ?");
+                for id in transaction.lock_some(&due, &parameters)? {
+                    room -= 1;
+                    let is_blocked = transaction.is_blocked(&id)?;
+                    let Some(entry) = transaction.entry(&id)? else { continue };
+                    if !entry.may_send(now) {
+                        entry.park();
+                        parked.push(id);
+                    } else if is_blocked {
+                        entry.postpone(now);
+                    } else {
+                        entry.queued = true;
+                        claimed.push(claim(entry, &bid, now)?);
+                    }
+                }
+                if room == 0 {
+                    break;
                 }
             }
-            Ok((claimed, parked, ids.len() == most))
+            Ok((claimed, parked, room == 0))
         })
     }
 
@@ -149,49 +162,78 @@ impl Journal {
         operation: Text,
     ) -> Pending<std::result::Result<Option<(Entry, Seconds)>, Clash>> {
         self.ask(Needs::Reading, move |transaction, _| {
-            let parameters = [(&operation).into(), (&owner.scope).into()];
-            let entry =
-                transaction.select("operation_id = ? AND scope = ?", &parameters, true)?.pop();
-            Ok(match (entry, &owner.credential) {
-                (Some(entry), Some(own)) if entry.credential != *own => Err(Clash::OtherToken),
-                (entry, _) => Ok(entry.map(|entry| (entry, transaction.now))),
+            let entries = transaction.select("operation_id = ?", &[(&operation).into()], true)?;
+            let within = |scope: &Text| entries.iter().find(|entry| entry.id.scope == *scope);
+            let is_own = |entry: &&Entry| entry.credential == owner.credential;
+            let former = || within(owner.former_scope.as_ref()?).filter(is_own);
+            Ok(match within(&owner.scope).or_else(former) {
+                Some(entry) if !owner.any_token && !is_own(&entry) => Err(Clash::OtherToken),
+                entry => Ok(entry.map(|entry| (entry.clone(), transaction.now))),
             })
         })
     }
 
-    /// Counting is slow for a long queue, so with `count` false it is done only when no work is left.
+    /// Counting is slow for a long queue, so it is done only with `count`.
     pub fn backlog(&self, owner: Owner, count: bool) -> Pending<Backlog> {
         self.ask(Needs::Reading, move |transaction, _| {
-            let (own, parameters) = owner.condition();
-            let ready = format!(
-                "{own} AND due_at IS NOT NULL AND NOT EXISTS (SELECT 1 FROM steadycall_operations e \
-                 WHERE e.scope = o.scope AND e.open_group = o.open_group AND e.seq < o.seq) LIMIT 1"
-            );
-            let has_work = !transaction.select(&ready, &parameters, false)?.is_empty();
-            let mut tally = |owner: &Owner| -> Result<u64> {
-                let (own, parameters) = owner.condition();
-                let sql = format!(
-                    "SELECT COUNT(*) FROM steadycall_operations WHERE {own} AND due_at IS NOT NULL"
+            let mut backlog = Backlog { has_work: false, waiting: 0, foreign: 0 };
+            for (own, parameters) in owner.conditions() {
+                let ready = format!(
+                    "{own} AND due_at IS NOT NULL AND NOT EXISTS (SELECT 1 FROM steadycall_operations e \
+                     WHERE e.scope = o.scope AND e.open_group = o.open_group AND e.seq < o.seq) LIMIT 1"
                 );
-                Ok(transaction.run(&sql, &parameters)?[0][0].integer().unwrap_or(0) as u64)
-            };
-            if has_work && !count {
-                return Ok(Backlog { has_work, waiting: 0, foreign: 0 });
+                backlog.has_work |= !transaction.select(&ready, &parameters, false)?.is_empty();
+                if count {
+                    backlog.waiting += transaction.count(&format!("{own} AND due_at IS NOT NULL"), &parameters)?;
+                }
             }
-            let waiting = tally(&owner)?;
-            let all = tally(&Owner { scope: owner.scope.clone(), credential: None })?;
-            Ok(Backlog { has_work, waiting, foreign: all.saturating_sub(waiting) })
+            if count && !owner.any_token {
+                let foreign = "scope = ? AND credential <> ? AND due_at IS NOT NULL";
+                backlog.foreign = transaction.count(foreign, &[&owner.scope, &owner.credential].map(Value::from))?;
+            }
+            Ok(backlog)
+        })
+    }
+
+    /// Gives the owner every entry of the token that made this one, and counts them. None if
+    /// there is no such entry.
+    pub fn adopt(&self, owner: Owner, operation: Text) -> Pending<Option<u64>> {
+        self.ask(Needs::Writing, move |transaction, _| {
+            let id = Id {
+                operation: operation.clone(),
+                scope: owner.former_scope.as_ref().unwrap_or(&owner.scope).clone(),
+            };
+            let Some(entry) = transaction.entry(&id)?.clone() else { return Ok(None) };
+            let parameters = [&owner.credential, &id.scope, &entry.credential].map(Value::from);
+            let count = transaction.count(OF_TOKEN, &parameters[1..])?;
+            let update =
+                format!("UPDATE steadycall_operations SET credential = ? WHERE {OF_TOKEN}");
+            transaction.run(&update, &parameters).map(|_| Some(count))
         })
     }
 }
 
 impl Owner {
-    fn condition(&self) -> (&'static str, Row) {
-        let parameters = std::iter::once(&self.scope).chain(&self.credential).map(Value::from);
-        let own =
-            if self.credential.is_some() { "scope = ? AND credential = ?" } else { "scope = ?" };
-        (own, parameters.collect())
+    fn conditions(&self) -> impl Iterator<Item = (&'static str, Row)> {
+        let of_token = |scope: &Text| (OF_TOKEN, vec![scope.into(), (&self.credential).into()]);
+        let own = if self.any_token {
+            ("scope = ?", vec![(&self.scope).into()])
+        } else {
+            of_token(&self.scope)
+        };
+        std::iter::once(own).chain(self.former_scope.as_ref().map(of_token))
     }
+}
+
+/// Where a draft's entry is: setting an account must not make a token's old writes new.
+fn home(transaction: &mut Transaction, draft: &Draft) -> Result<Id> {
+    let Some(scope) = draft.former_scope.clone() else { return Ok(draft.id.clone()) };
+    let former = Id { scope, ..draft.id.clone() };
+    let is_same =
+        |entry: &Entry| entry.credential == draft.credential && entry.content == draft.content;
+    let is_there = transaction.entry(&draft.id)?.is_none()
+        && transaction.entry(&former)?.as_ref().is_some_and(is_same);
+    Ok(if is_there { former } else { draft.id.clone() })
 }
 
 impl Entry {

@@ -2,13 +2,14 @@
 //!
 //! Members stay as raw JSON, so that numbers reach the caller exactly as they were sent.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::Profile;
+use crate::paths::{at, members, text};
+
 /// A body that is not a JSON object has an empty envelope.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub struct Envelope<'a> {
     #[serde(borrow)]
     data: Option<&'a RawValue>,
@@ -25,7 +26,8 @@ pub struct Envelope<'a> {
 pub struct Problem<'a> {
     pub raw: &'a RawValue,
     pub message: Option<String>,
-    pub code: Option<String>,
+    /// From each of the profile's paths that it has; the first is the one shown.
+    pub codes: Vec<String>,
     pub sub_code: Option<String>,
     pub params: Option<&'a RawValue>,
     /// A path means that execution had begun.
@@ -59,16 +61,24 @@ impl<'a> Envelope<'a> {
     }
 
     /// The errors; failing those, a short `{code, message}` body stands for one.
-    pub fn problems(&self) -> Vec<Problem<'a>> {
-        let listed = self.listed_errors();
+    pub fn problems(&self, profile: &Profile) -> Vec<Problem<'a>> {
+        let (listed, read) = (self.listed_errors(), |raw| Problem::read(raw, profile));
         if !listed.is_empty() || self.data().is_some() {
-            return listed.into_iter().map(Problem::read).collect();
+            return listed.into_iter().map(read).collect();
         }
-        let whole = serde_json::from_str(self.body).ok().map(Problem::read);
-        whole.filter(|whole| whole.code.is_some() || whole.message.is_some()).into_iter().collect()
+        let whole = serde_json::from_str(self.body).ok().map(read);
+        whole
+            .filter(|whole| !whole.codes.is_empty() || whole.message.is_some())
+            .into_iter()
+            .collect()
     }
 
-    fn listed_errors(&self) -> Vec<&'a RawValue> {
+    pub fn request_id(&self, profile: &Profile) -> Option<String> {
+        let mut paths = profile.replies.request_id_paths.iter();
+        paths.find_map(|path| text(at(serde_json::from_str(self.body).ok()?, path)?))
+    }
+
+    pub fn listed_errors(&self) -> Vec<&'a RawValue> {
         self.errors
             .map(|errors| serde_json::from_str(errors.get()).unwrap_or_else(|_| vec![errors]))
             .unwrap_or_default()
@@ -76,32 +86,24 @@ impl<'a> Envelope<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn read(raw: &'a RawValue) -> Self {
+    pub(crate) fn read(raw: &'a RawValue, profile: &Profile) -> Self {
         let top = members(raw);
         let extensions = top.get("extensions").map(|raw| members(raw)).unwrap_or_default();
         let field = |name: &str| extensions.get(name).or_else(|| top.get(name)).copied();
-        let message = ["message", "detail", "title"].iter().find_map(|name| top.get(*name));
+        let message =
+            ["message", "detail", "title", "error_message"].iter().find_map(|name| top.get(*name));
         Self {
             raw,
             message: text(message.unwrap_or(&raw)),
-            code: field("code").and_then(text),
+            codes: profile
+                .replies
+                .code_paths
+                .iter()
+                .filter_map(|path| text(at(raw, path)?))
+                .collect(),
             sub_code: field("subCode").and_then(text),
             params: field("params"),
             has_path: top.contains_key("path"),
         }
     }
-}
-
-/// An object's members that are not null. Anything but an object has none.
-fn members(raw: &RawValue) -> BTreeMap<String, &RawValue> {
-    let mut members: BTreeMap<String, &RawValue> =
-        serde_json::from_str(raw.get()).unwrap_or_default();
-    members.retain(|_, value| value.get() != "null");
-    members
-}
-
-/// A string's content, or a number's digits.
-fn text(raw: &RawValue) -> Option<String> {
-    let is_number = raw.get().starts_with(|first: char| first == '-' || first.is_ascii_digit());
-    if is_number { Some(raw.get().to_owned()) } else { serde_json::from_str(raw.get()).ok() }
 }

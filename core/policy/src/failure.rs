@@ -4,8 +4,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use http::{HeaderMap, StatusCode};
 
+use crate::paths::number_at;
 use crate::profile::Codes;
-use crate::{Envelope, Problem, Profile, Seconds, StatedWait};
+use crate::stated_wait::longest;
+use crate::{Cost, Envelope, Problem, Profile, Seconds, StatedWait};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -44,6 +46,8 @@ pub struct Reply<'a> {
     pub headers: &'a HeaderMap,
     pub envelope: &'a Envelope<'a>,
     pub problems: &'a [Problem<'a>],
+    /// The problems come from a mutation's payload, which held nothing else.
+    pub payload_refused: bool,
     pub unix_now: Seconds,
 }
 
@@ -73,7 +77,7 @@ impl Failure {
         Self {
             class,
             effect: effect(reply, class, &meanings),
-            wait: StatedWait::read(reply.headers, class == Class::Throttled, reply.unix_now),
+            wait: wait(reply, profile, class == Class::Throttled),
             replayed: profile.writes.replay_headers.iter().any(says_replayed),
         }
     }
@@ -90,18 +94,21 @@ enum Meaning {
 
 impl Meaning {
     fn of(problem: &Problem, codes: &Codes) -> Self {
-        let listed = |list: &[String], code: &Option<String>| {
-            code.as_ref().is_some_and(|code| list.iter().any(|item| item == code || item == "*"))
-        };
-        if listed(&codes.in_progress, &problem.code)
-            || listed(&codes.in_progress, &problem.sub_code)
+        let has =
+            |list: &[String], code: &String| list.iter().any(|item| item == code || item == "*");
+        let listed = |list| problem.codes.iter().any(|code| has(list, code));
+        let message = problem.message.as_deref().unwrap_or_default().to_lowercase();
+        if listed(&codes.in_progress)
+            || problem.sub_code.iter().any(|code| has(&codes.in_progress, code))
         {
             Self::InProgress
-        } else if listed(&codes.throttle, &problem.code) {
+        } else if listed(&codes.throttle)
+            || codes.throttle_messages.iter().any(|words| message.contains(&words.to_lowercase()))
+        {
             Self::Throttle
-        } else if listed(&codes.transient, &problem.code) {
+        } else if listed(&codes.transient) {
             Self::Transient
-        } else if listed(&codes.refusal, &problem.code) {
+        } else if listed(&codes.refusal) {
             Self::Refusal
         } else {
             Self::Other
@@ -109,7 +116,30 @@ impl Meaning {
     }
 }
 
+/// `Retry-After` outranks the body, and the body a quota's reset.
+fn wait(reply: &Reply, profile: &Profile, throttled: bool) -> Option<StatedWait> {
+    let waits = &profile.waits;
+    let in_headers = StatedWait::read(reply.headers, waits, throttled, reply.unix_now);
+    if matches!(in_headers, Some(StatedWait::Exactly(_))) {
+        return in_headers;
+    }
+    let in_errors = reply.problems.iter().flat_map(|problem| {
+        waits.error_paths.iter().filter_map(|path| number_at(problem.raw, path))
+    });
+    let floor = || match Cost::read(reply.envelope, profile) {
+        Some(cost) => longest([cost.wait()].into_iter()),
+        None => waits.default,
+    };
+    let floor = || throttled.then(floor).flatten().map(StatedWait::AtLeast);
+    longest(in_errors).map(StatedWait::Exactly).or(in_headers).or_else(floor)
+}
+
 fn effect(reply: &Reply, class: Class, meanings: &[Meaning]) -> Effect {
+    let is_unsettled =
+        meanings.iter().any(|meaning| matches!(meaning, Meaning::Transient | Meaning::InProgress));
+    if reply.payload_refused {
+        return if is_unsettled { Effect::Unknown } else { Effect::None };
+    }
     let has_result = reply.envelope.has_result();
     if has_result && !meanings.is_empty() {
         return Effect::Partial { fingerprint: fingerprint(reply) };
@@ -119,9 +149,7 @@ fn effect(reply: &Reply, class: Class, meanings: &[Meaning]) -> Effect {
         || status.is_server_error()
         || status.is_redirection()
         || status == StatusCode::REQUEST_TIMEOUT
-        || meanings
-            .iter()
-            .any(|meaning| matches!(meaning, Meaning::Transient | Meaning::InProgress));
+        || is_unsettled;
     let all_are =
         |wanted| !meanings.is_empty() && meanings.iter().all(|meaning| *meaning == wanted);
     let untouched = !may_have_run
@@ -140,6 +168,6 @@ fn effect(reply: &Reply, class: Class, meanings: &[Meaning]) -> Effect {
 fn fingerprint(reply: &Reply) -> u64 {
     let mut hasher = DefaultHasher::new();
     reply.envelope.data().map(|data| data.get()).hash(&mut hasher);
-    reply.problems.iter().for_each(|problem| (&problem.code, &problem.sub_code).hash(&mut hasher));
+    reply.problems.iter().for_each(|problem| (&problem.codes, &problem.sub_code).hash(&mut hasher));
     hasher.finish()
 }

@@ -6,27 +6,36 @@
 #![forbid(unsafe_code)]
 
 mod backoff;
+mod body_key;
 mod canonical;
+mod cost;
 mod envelope;
 mod failure;
+mod fields;
 mod governor;
 mod headers;
 mod history;
 mod machine;
 mod operation;
+mod paths;
+mod payload;
 mod profile;
 mod quota;
 mod rate;
 mod stated_wait;
 
 pub use backoff::{Backoff, Jitter};
+pub use body_key::KeyPlaces;
 pub use canonical::canonical_document;
+pub use cost::Cost;
 pub use envelope::{Envelope, Problem};
 pub use failure::{Class, Effect, Failure, Reply};
+pub use fields::Fields;
 pub use governor::{Ask, Caller, Governor, News, Pass, Report, Status, Turn};
 pub use history::History;
 pub use machine::{Action, Limits, Machine, Outcome, Protection, Safety, Stop};
-pub use operation::{document_names, document_writes, method_writes};
+pub use operation::{document_names, document_title, document_writes, method_writes};
+pub use payload::Refusals;
 pub use profile::Profile;
 pub use quota::Quota;
 pub use rate::Rate;

@@ -9,17 +9,22 @@ pub fn method_writes(method: &http::Method) -> bool {
 
 /// Whether the operation that a server would select from `document` may change something.
 pub fn document_writes(document: &str, operation_name: Option<&str>) -> bool {
-    let Some(definitions) = definitions(document) else {
-        return true;
-    };
-    let mut selected = definitions
-        .iter()
+    selected(document, operation_name)
+        .is_none_or(|it| !matches!(it.keyword, "query" | "subscription"))
+}
+
+/// The selected operation's type and name, which hold no values.
+pub fn document_title(document: &str, operation_name: Option<&str>) -> String {
+    let words = selected(document, operation_name).map(|it| [Some(it.keyword), it.name]);
+    words.unwrap_or([Some("GraphQL"), None]).into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn selected<'a>(document: &'a str, operation_name: Option<&str>) -> Option<Definition<'a>> {
+    let mut selected = definitions(document)?
+        .into_iter()
         .filter(|definition| definition.keyword != "fragment")
         .filter(|definition| operation_name.is_none() || definition.name == operation_name);
-    match (selected.next(), selected.next()) {
-        (Some(only), None) => !matches!(only.keyword, "query" | "subscription"),
-        _ => true,
-    }
+    selected.next().filter(|_| selected.next().is_none())
 }
 
 /// The document's names without its values: the same for an operation whatever is written into it.

@@ -4,6 +4,7 @@ use http::HeaderMap;
 
 use crate::Seconds;
 use crate::headers::{http_date, number, texts};
+use crate::profile::Waits;
 
 /// Pairs of headers that give a quota's remainder and its reset.
 const QUOTA_HEADERS: [(&str, &str); 3] = [
@@ -21,13 +22,13 @@ pub struct Quota<Count = f64> {
 
 impl Quota {
     /// The quota that binds first: of those with the least left, the last to be renewed.
-    pub fn read(headers: &HeaderMap, unix_now: Seconds) -> Option<Self> {
+    pub fn read(headers: &HeaderMap, waits: &Waits, unix_now: Seconds) -> Option<Self> {
         // Most replies have none, and this is cheaper than looking for each name.
-        headers.keys().find(|name| name.as_str().contains("rate"))?;
+        headers.keys().find(|name| name.as_str().contains("rate") || !waits.quotas.is_empty())?;
         // `Date` drops the fraction of a second. Our clock has it, if the two agree.
         let date = texts(headers, "date").find_map(http_date);
         let server_now = date.filter(|date| *date != unix_now.floor()).unwrap_or(unix_now);
-        let counted = quotas(headers, server_now).into_iter().filter_map(|quota| {
+        let counted = quotas(headers, waits, server_now).into_iter().filter_map(|quota| {
             let remaining = quota.remaining.filter(|left| *left >= 0.0)?;
             Some(Self { remaining, reset: quota.reset.max(0.0) })
         });
@@ -44,10 +45,16 @@ impl Stated {
     }
 }
 
-pub(crate) fn quotas(headers: &HeaderMap, server_now: Seconds) -> Vec<Stated> {
-    let paired = QUOTA_HEADERS.iter().filter_map(|(remaining, reset)| {
+pub(crate) fn quotas(headers: &HeaderMap, waits: &Waits, server_now: Seconds) -> Vec<Stated> {
+    let common = QUOTA_HEADERS.iter().map(|&(remaining, reset)| (remaining, reset, false));
+    let own = waits.quotas.iter().map(|own| (&*own.remaining, &*own.reset, own.in_milliseconds));
+    let paired = common.chain(own).filter_map(|(remaining, reset, in_milliseconds)| {
+        let until = |text| match in_milliseconds {
+            true => Some(number(text)? / 1000.0),
+            false => until_reset(text, server_now),
+        };
         Some(Quota {
-            reset: texts(headers, reset).find_map(|text| until_reset(text, server_now))?,
+            reset: texts(headers, reset).find_map(until)?,
             remaining: texts(headers, remaining).find_map(number),
         })
     });

@@ -4,6 +4,7 @@ use http::HeaderMap;
 
 use crate::Seconds;
 use crate::headers::{http_date, number, texts};
+use crate::profile::Waits;
 use crate::quota::{Stated, quotas};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,24 +22,34 @@ impl StatedWait {
     }
 
     /// `unix_now` stands in for the reply's `Date` when it has none.
-    pub fn read(headers: &HeaderMap, throttled: bool, unix_now: Seconds) -> Option<Self> {
+    pub fn read(
+        headers: &HeaderMap,
+        waits: &Waits,
+        throttled: bool,
+        unix_now: Seconds,
+    ) -> Option<Self> {
         let server_now = texts(headers, "date").find_map(http_date).unwrap_or(unix_now);
         let retry_after = texts(headers, "retry-after")
             .filter_map(|text| number(text).or_else(|| Some(http_date(text)? - server_now)));
         if let Some(seconds) = longest(retry_after) {
             return Some(Self::Exactly(seconds));
         }
-        let quotas = quotas(headers, server_now);
+        let quotas = quotas(headers, waits, server_now);
         let any_spent = quotas.iter().any(Stated::is_spent);
         let binding = quotas.iter().filter(|quota| match any_spent {
             true => quota.is_spent(),
-            false => throttled && (quotas.len() == 1 || quota.remaining.is_none()),
+            // A service with a wait of its own also throttles while its quota lasts.
+            false => {
+                throttled
+                    && waits.default.is_none()
+                    && (quotas.len() == 1 || quota.remaining.is_none())
+            }
         });
         longest(binding.map(|quota| quota.reset)).map(Self::AtLeast)
     }
 }
 
-fn longest(waits: impl Iterator<Item = Seconds>) -> Option<Seconds> {
+pub(crate) fn longest(waits: impl Iterator<Item = Seconds>) -> Option<Seconds> {
     waits.filter(|wait| *wait > 0.0).max_by(f64::total_cmp)
 }
 
@@ -52,7 +63,7 @@ mod tests {
     fn read(lines: &'static str, throttled: bool) -> Option<StatedWait> {
         let pairs = lines.lines().map(|line| line.split_once(": ").unwrap());
         let headers = pairs.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        StatedWait::read(&headers.collect(), throttled, NOW)
+        StatedWait::read(&headers.collect(), &Waits::default(), throttled, NOW)
     }
 
     #[test]

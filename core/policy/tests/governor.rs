@@ -74,7 +74,7 @@ fn the_tightest_quota_is_read_and_a_true_clock_sharpens_its_reset() {
         let pairs = lines.lines().map(|line| line.split_once(": ").unwrap());
         let headers: HeaderMap =
             pairs.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        Quota::read(&headers, now).map(|quota| (quota.remaining, quota.reset))
+        Quota::read(&headers, &Default::default(), now).map(|quota| (quota.remaining, quota.reset))
     };
     assert_eq!(read("ratelimit: \"day\";r=900;t=5000, \"s\";r=3;t=1", 0.0), Some((3.0, 1.0)));
     let dated = "date: Thu, 01 Jan 2015 00:00:00 GMT\nx-ratelimit-remaining: 0\nx-ratelimit-reset: 1420070402";

@@ -94,7 +94,14 @@ fn judge(status: u16, headers: &HeaderMap, body: &str) -> Failure {
         return Failure::unanswered(Class::Transient, body == "dropped");
     };
     let envelope = &Envelope::parse(body);
-    let reply = Reply { status, headers, envelope, problems: &envelope.problems(), unix_now: 2e9 };
+    let reply = Reply {
+        status,
+        headers,
+        envelope,
+        problems: &envelope.problems(&Profile::generic()),
+        payload_refused: false,
+        unix_now: 2e9,
+    };
     Failure::of(&reply, &Profile::named("prynt").unwrap())
 }
 

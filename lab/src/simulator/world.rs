@@ -7,8 +7,8 @@ use http::{HeaderMap, StatusCode};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use steadycall_policy::{
-    Action, Caller, Class, Envelope, Failure, Governor, Limits, Machine, News, Profile, Quota,
-    Safety, Seconds,
+    Action, Caller, Class, Cost, Envelope, Failure, Governor, Limits, Machine, News, Profile,
+    Quota, Safety, Seconds,
 };
 
 use super::Tally;
@@ -23,11 +23,12 @@ pub struct Reply {
     pub after: Seconds,
     pub status: StatusCode,
     pub headers: HeaderMap,
+    pub cost: Option<Cost>,
 }
 
 impl Reply {
     pub fn new(status: StatusCode, after: Seconds) -> Self {
-        Self { after, status, headers: HeaderMap::new() }
+        Self { after, status, headers: HeaderMap::new(), cost: None }
     }
 }
 
@@ -138,6 +139,7 @@ impl<S: Server> World<S> {
                     headers,
                     envelope,
                     problems: &[],
+                    payload_refused: false,
                     unix_now,
                 };
                 Some(Failure::of(&reply, &Profile::generic()))
@@ -145,8 +147,11 @@ impl<S: Server> World<S> {
             None => Some(Failure::unanswered(Class::Transient, true)),
         };
         if let Some(governor) = call.governor {
-            let quota = reply.as_ref().and_then(|reply| Quota::read(&reply.headers, EPOCH + now));
-            let report = machine.report(News::of(failure.as_ref(), reply.is_some(), quota), now);
+            let quota = reply
+                .as_ref()
+                .and_then(|reply| Quota::read(&reply.headers, &Default::default(), EPOCH + now));
+            let news = News::of(failure.as_ref(), reply.is_some(), quota);
+            let report = machine.report(news.with_cost(reply.and_then(|reply| reply.cost)), now);
             machine.reported(self.governors[governor].report(&report, now));
         }
         let Some(failure) = failure else {

@@ -9,7 +9,7 @@ use steadycall::host::{Dialect, Kind, OPTIONS, Scope, Spec};
 type Render = fn(&Spec) -> String;
 
 /// A file, the name of a region in it, which options go there, and how each is written.
-const REGIONS: [(&str, &str, Option<Scope>, Render); 16] = [
+const REGIONS: [(&str, &str, Option<Scope>, Render); 19] = [
     ("bindings-python/python/steadycall/_options.pyi", "client", Some(Scope::Client), python),
     ("bindings-python/python/steadycall/_options.pyi", "call", Some(Scope::Call), python),
     ("bindings-node/lib/options.d.ts", "client", Some(Scope::Client), typescript),
@@ -25,6 +25,9 @@ const REGIONS: [(&str, &str, Option<Scope>, Render); 16] = [
     ("bindings-python/python/steadycall/_options.pyi", "drain", Some(Scope::Drain), python),
     ("bindings-node/lib/options.d.ts", "drain", Some(Scope::Drain), typescript),
     ("bindings-php/stubs/Journal.php", "drain", Some(Scope::Drain), php),
+    ("bindings-python/python/steadycall/_options.pyi", "pages", Some(Scope::Pages), python),
+    ("bindings-node/lib/options.d.ts", "pages", Some(Scope::Pages), typescript),
+    ("bindings-php/stubs/Client.php", "pages", Some(Scope::Pages), php),
     ("docs/options.md", "all", None, markdown),
 ];
 const TABLE_HEAD: &str =
@@ -71,6 +74,9 @@ fn quoted(choices: &[&str], quote: char, separator: &str) -> String {
 
 fn python(spec: &Spec) -> String {
     let kind = match spec.kind {
+        _ if spec.name == "api_key" => "str | Callable[[], str | Awaitable[str]]",
+        _ if spec.name == "profile" => "str | PathLike[str]",
+        Kind::Files => "Mapping[str, str | PathLike[str] | File]",
         Kind::Text => "str",
         Kind::Path => "str | PathLike[str]",
         Kind::Duration => "float",
@@ -84,6 +90,8 @@ fn python(spec: &Spec) -> String {
 
 fn typescript(spec: &Spec) -> String {
     let kind = match spec.kind {
+        _ if spec.name == "api_key" => "string | (() => string | Promise<string>)",
+        Kind::Files => "Record<string, string | { path: string; name?: string; type?: string }>",
         Kind::Text | Kind::Path => "string",
         Kind::Duration | Kind::Count => "number",
         Kind::Bool => "boolean",
@@ -95,6 +103,8 @@ fn typescript(spec: &Spec) -> String {
 
 fn php(spec: &Spec) -> String {
     let kind = match spec.kind {
+        _ if spec.name == "api_key" => "string|(callable(): string)",
+        Kind::Files => "array<string, string|array{path: string, name?: string, type?: string}>",
         Kind::Text | Kind::Path => "string",
         Kind::Duration => "int|float",
         Kind::Count => "int",
@@ -112,7 +122,7 @@ fn markdown(spec: &Spec) -> String {
         Kind::Duration => "seconds",
         Kind::Count => "whole number",
         Kind::Bool => "boolean",
-        Kind::Headers => "map",
+        Kind::Headers | Kind::Files => "map",
         Kind::Choice(choices) => &quoted(choices, '`', ", "),
     };
     let scope = match spec.scope {
@@ -121,6 +131,7 @@ fn markdown(spec: &Spec) -> String {
         Scope::Batch => "batch",
         Scope::Enqueue => "enqueue",
         Scope::Drain => "drain",
+        Scope::Pages => "paginate",
         Scope::Both => "any",
     };
     let default =

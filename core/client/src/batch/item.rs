@@ -43,6 +43,9 @@ impl Item {
                     _ => return,
                 }
             };
+            if io.awaits_token() {
+                queue.ring(log_ticket);
+            }
             io.run(Lane::Background).await;
         }
     }

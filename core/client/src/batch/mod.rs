@@ -19,6 +19,7 @@ use crate::process::{lock, process_id};
 use crate::queue::{Queue, Running};
 use crate::request::{Operation, Request};
 use crate::service::Service;
+use crate::tokens::Asking;
 use crate::{Attempt, Category, Error, Options};
 pub use bell::Bell;
 use item::{Failures, Item};
@@ -43,6 +44,8 @@ pub enum BatchStep<V> {
     Wanted,
     /// Log this and give it to the `on_attempt` hook.
     Failed(Attempt),
+    /// Run the function in `api_key`, and answer with what it gives.
+    Token(Asking),
     /// The result of the next item in order.
     Result(Result<V, Error>),
     /// Step again when woken.
@@ -77,6 +80,7 @@ pub struct Batch {
     stopped: bool,
     last_success: Option<Call>,
     process: u32,
+    trace: Option<(String, String)>,
 }
 
 impl Batch {
@@ -107,6 +111,7 @@ impl Batch {
             stopped: false,
             last_success: None,
             process: process_id(),
+            trace: None,
         })
     }
 
@@ -117,12 +122,20 @@ impl Batch {
     }
 
     /// An item that could not be made keeps its place, with the error as its result.
-    pub fn push(&mut self, item: Result<Call, Error>) {
+    pub fn push(&mut self, mut item: Result<Call, Error>) {
+        if let (Ok(call), Some((parent, state))) = (&mut item, &self.trace) {
+            call.trace(parent, state);
+        }
         let bytes = item.as_ref().map_or(0, |call| call.request().body.len());
         let slot = self.start(item, bytes, self.slots.len());
         self.slots.push_back(slot);
         self.bytes += bytes;
         self.just_pushed = true;
+    }
+
+    /// As [`Call::trace`], for each item.
+    pub fn trace(&mut self, traceparent: String, tracestate: String) {
+        self.trace = Some((traceparent, tracestate));
     }
 
     /// There are no more items.
@@ -180,6 +193,9 @@ impl Batch {
         self.queue.take_ready().into_iter().for_each(|ticket| self.take_in(ticket));
         if let Some(attempt) = lock(&self.failures.0).pop_front() {
             return BatchStep::Failed(attempt);
+        }
+        if let Some(asking) = (self.active > 0).then(|| Asking::claim(&self.service)).flatten() {
+            return BatchStep::Token(asking);
         }
         let has_result = self.slots.front().is_some_and(|slot| slot.running.is_none());
         // Ready results and new items take turns, so that neither waits for a slow source or reader.

@@ -3,38 +3,16 @@
 //! Journals store it, so it must never change.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
-use aws_lc_rs::digest::{Context, SHA256};
 use jiter::{Jiter, Peek};
 use serde_json::value::RawValue;
 use steadycall_policy::canonical_document;
 
 use super::packing::GraphqlBody;
+use crate::hasher::Hasher;
 use crate::json::{MAX_DEPTH, scan};
 use crate::request::Request;
 use crate::shared::address;
-
-pub(super) struct Hasher(Context);
-
-impl Hasher {
-    pub fn new() -> Self {
-        Self(Context::new(&SHA256))
-    }
-
-    pub fn add(mut self, part: impl AsRef<[u8]>) -> Self {
-        self.0.update(&(part.as_ref().len() as u64).to_le_bytes());
-        self.0.update(part.as_ref());
-        self
-    }
-
-    pub fn hex(self, digits: usize) -> String {
-        self.0.finish().as_ref()[..digits / 2].iter().fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })
-    }
-}
 
 pub(super) fn hash(request: &Request) -> String {
     let graphql = request.is_graphql.then(|| serde_json::from_slice(&request.body).ok());

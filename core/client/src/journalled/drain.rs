@@ -8,7 +8,7 @@ use steadycall_journal::{Bid, Claimed, Ending, Journal, Owner, Setback, State};
 use steadycall_policy::{History, Limits, Seconds};
 use tokio::task::JoinSet;
 
-use super::lease::{Lease, bid, is_the_senders_fault};
+use super::lease::{Lease, bid, concerns_every_write};
 use super::packing::unpack_request;
 use super::unusable;
 use crate::call::{Call, Step};
@@ -17,7 +17,7 @@ use crate::io::jitter;
 use crate::json::KeepText;
 use crate::service::Service;
 use crate::transport::Lane;
-use crate::{Error, ErrorKind, Options, clock};
+use crate::{Error, Options, clock};
 
 /// How often an idle worker looks for work.
 const POLL: Seconds = 0.2;
@@ -118,7 +118,10 @@ impl Worker {
             };
             let (claimed, parked, has_more) =
                 self.journal.claim(self.owner.clone(), bid.clone(), room).await?;
-            shift.heard_at = Some(asked_at);
+            // A worker that runs for months must not keep quiet about them until it stops.
+            if shift.heard_at.replace(asked_at).is_none() && self.forever {
+                self.left().await;
+            }
             shift.drained.in_doubt += parked.len() as u64;
             parked.iter().for_each(|id| self.mailbox.warn(fate(&id.operation, State::InDoubt)));
             for claimed in claimed {
@@ -195,7 +198,7 @@ impl Worker {
             let beyond = (shift.troubles - MOST_TROUBLES).saturating_sub(self.concurrency as u32);
             shift.paused_until = clock::now() + self.limits.backoff.wait(beyond + 1, &mut jitter());
         }
-        if is_the_senders_fault(&error) && !self.forever && error.kind != ErrorKind::Cancelled {
+        if concerns_every_write(&error, true) && !self.forever {
             shift.error.get_or_insert(error);
         }
     }
@@ -218,7 +221,7 @@ impl Worker {
         if backlog.foreign > 0 {
             self.mailbox.warn(format!(
                 "{} writes were enqueued under another token, and were not sent; if the token was \
-                 rotated, run `steadycall journal adopt`, and then set {}",
+                 rotated, run `steadycall journal adopt`; if that is another shop, set {}",
                 backlog.foreign,
                 self.service.options.dialect.spell("account")
             ));
@@ -230,7 +233,13 @@ impl Worker {
 async fn finish(mut call: Call, mailbox: &Mailbox) -> (Option<State>, Option<Error>) {
     loop {
         match call.step(&mut KeepText) {
-            Step::Io(io) => io.run(Lane::Background).await,
+            Step::Io(io) => {
+                if io.awaits_token() {
+                    mailbox.ring();
+                }
+                io.run(Lane::Background).await;
+            }
+            Step::Token(_) => {}
             Step::Failed(attempt) => mailbox.log(attempt),
             Step::Reconcile => call.looked_up(false),
             Step::Done(result) => {

@@ -13,12 +13,12 @@ use steadycall_journal::{Clash, Draft, Id, Journal, Location, Owner, Text};
 use steadycall_policy::{Profile, Safety};
 
 use crate::endpoint::Endpoint;
+use crate::hasher::Hasher;
 use crate::options::Dialect;
 use crate::process::{Process, lock};
 use crate::request::Request;
 use crate::shared::{address, credentials};
 use crate::{Category, Error, ErrorKind, ErrorRecord, Idempotency, Options};
-use content::Hasher;
 pub(crate) use lease::{Lease, Tending};
 pub use outbox::Outbox;
 pub(crate) use packing::Target;
@@ -38,19 +38,21 @@ pub(crate) struct Book {
     dialect: Dialect,
 }
 
-/// The scope of an endpoint and account, as it is stored.
-pub fn scope_of(endpoint: &str, account: &str) -> Result<String, Error> {
-    Ok(endpoint_digits(&Endpoint::parse(endpoint)?) + account)
+/// What the scopes of an endpoint begin with.
+pub fn scope_of(endpoint: &str) -> Result<String, Error> {
+    let endpoint = Endpoint::parse(endpoint)?;
+    Ok(endpoint_digits(&endpoint, &Profile::for_host(endpoint.url.host_str().unwrap_or_default())))
 }
 
-/// The same endpoint's scope for another account.
-pub fn with_account(scope: &str, account: &str) -> Result<String, Error> {
-    let account = checked_name("--account", account)?;
-    Ok(format!("{}{account}", scope.get(..ENDPOINT_DIGITS).unwrap_or_default()))
-}
-
-fn endpoint_digits(endpoint: &Endpoint) -> String {
-    let parts = address(&endpoint.url).map(|part| part.trim_end_matches('/'));
+/// Moving to a newer version of an API must not make every id new.
+fn endpoint_digits(endpoint: &Endpoint, profile: &Profile) -> String {
+    let mut url = endpoint.url.clone();
+    if let Some((before, rest)) =
+        profile.version_after.as_ref().and_then(|mark| endpoint.url.path().split_once(mark))
+    {
+        url.set_path(&[before, rest.trim_start_matches(|c| c != '/')].concat());
+    }
+    let parts = address(&url).map(|part| part.trim_end_matches('/'));
     parts.fold(Hasher::new(), Hasher::add).hex(ENDPOINT_DIGITS)
 }
 
@@ -66,10 +68,14 @@ impl Book {
             account.map(|name| checked_name(&dialect.spell("account"), name)).transpose()?;
         let unusable =
             |why| Error::input(format!("{} cannot be used: {why}", dialect.spell("journal")));
+        if options.hooks.asks_for_token && account.is_none() && !profile.endpoint_names_account {
+            let [token, account] = ["api_key", "account"].map(|name| dialect.spell(name));
+            return Err(Error::input(format!("{token} changes, so the journal needs {account}")));
+        }
         Ok(Some(Self {
             location: Location::parse(&text.0.0).map_err(unusable)?,
             any_token: account.is_some() || profile.endpoint_names_account,
-            scope: (endpoint_digits(endpoint) + &account.unwrap_or_default()).into(),
+            scope: (endpoint_digits(endpoint, profile) + &account.unwrap_or_default()).into(),
             dialect,
         }))
     }
@@ -83,13 +89,14 @@ impl Book {
             .clone()
     }
 
-    fn credential(&self, tokens: &[&[u8]]) -> Text {
-        tokens.iter().fold(Hasher::new().add(&*self.scope), Hasher::add).hex(32).into()
-    }
-
     fn owner(&self, tokens: &[&[u8]]) -> Owner {
-        let credential = (!self.any_token).then(|| self.credential(tokens));
-        Owner { scope: self.scope.clone(), credential }
+        let endpoint = &self.scope[..ENDPOINT_DIGITS];
+        Owner {
+            scope: self.scope.clone(),
+            credential: tokens.iter().fold(Hasher::new().add(endpoint), Hasher::add).hex(32).into(),
+            any_token: self.any_token,
+            former_scope: (*endpoint != *self.scope).then(|| endpoint.into()),
+        }
     }
 
     fn clash(&self, clash: Clash, id: &str) -> Error {
@@ -102,7 +109,7 @@ impl Book {
             Clash::OtherToken => format!(
                 "{operation_id} {id:?} belongs to another token, and nothing was sent. If that is \
                  another shop's, give each shop its own {account}. If the token was rotated, run \
-                 `steadycall journal adopt` first, and then set {account}"
+                 `steadycall journal adopt` with the new one first"
             ),
         })
     }
@@ -133,10 +140,19 @@ impl Request {
         let Safety::Write { protection, .. } = self.safety else { return Ok(None) };
         let is_denied = options.idempotency.or(client.idempotency) == Some(Idempotency::None);
         let group = options.group.as_ref().map(|group| checked_name(&spell("group"), group));
+        if self.upload.is_some() {
+            let [files, id] = ["files", "operation_id"].map(spell);
+            return Err(Error::input(format!(
+                "the journal cannot keep {files}; send them without {id}"
+            )));
+        }
+        let Owner { scope, credential, any_token, former_scope } =
+            book.owner(&credentials(&self.url, &self.headers));
         Ok(Some(Arc::new(Draft {
-            id: Id { operation, scope: book.scope.clone() },
-            credential: book.credential(&credentials(&self.url, &self.headers)),
-            any_token: book.any_token,
+            id: Id { operation, scope },
+            credential,
+            any_token,
+            former_scope,
             origin: self.service.origin().into(),
             content: content::hash(self).into(),
             request: packing::pack_request(self, target, options),

@@ -33,7 +33,7 @@ impl<'a> Outbox<'a> {
         let draft = self.draft(operation, options)?;
         let id = draft.id.operation.clone();
         let (service, enqueued) = (self.service.clone(), self.book.journal().enqueue(draft));
-        Chore::spawn(|_| async move {
+        Chore::spawn(self.service, |_| async move {
             let book = Outbox::of(&service)?.book;
             let entry = enqueued.await.map_err(|why| unusable(&book.location, &why))?;
             entry.map(|(entry, now)| View::of(&entry, now)).map_err(|clash| book.clash(clash, &id))
@@ -57,11 +57,28 @@ impl<'a> Outbox<'a> {
         let id = checked_name(&self.book.dialect.spell("operation_id"), operation_id)?;
         let (service, found) =
             (self.service.clone(), self.book.journal().get(self.owner(), id.clone()));
-        Chore::spawn(|_| async move {
+        Chore::spawn(self.service, |_| async move {
             let book = Outbox::of(&service)?.book;
             let found = found.await.map_err(|why| unusable(&book.location, &why))?;
             let found = found.map_err(|clash| book.clash(clash, &id))?;
             Ok(found.map(|(entry, now)| View::of(&entry, now)))
+        })
+    }
+
+    /// Makes this client's token the owner of all that another made, given one of its ids. Its
+    /// result counts them.
+    pub fn adopt(&self, operation_id: &str) -> Result<Chore, Error> {
+        let id = checked_name("the id", operation_id)?;
+        let (location, missing) = (
+            self.book.location.clone(),
+            format!("this endpoint has no operation {id:?} without an account"),
+        );
+        let adopted = self.book.journal().adopt(self.owner(), id);
+        Chore::spawn(self.service, |_| async move {
+            adopted
+                .await
+                .map_err(|why| unusable(&location, &why))?
+                .ok_or_else(|| Error::input(missing))
         })
     }
 
@@ -71,7 +88,7 @@ impl<'a> Outbox<'a> {
         let concurrency = take_concurrency(self.service, &mut options)?;
         let time = options.stop_after.take().map_or(Seconds::INFINITY, |time| time.as_secs_f64());
         let limits = self.service.limits(&options)?;
-        Chore::spawn(|mailbox| {
+        Chore::spawn(self.service, |mailbox| {
             let worker = Worker {
                 service: self.service.clone(),
                 journal: self.book.journal(),

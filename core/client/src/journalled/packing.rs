@@ -13,11 +13,13 @@ use serde_json::value::RawValue;
 use steadycall_journal::Text;
 
 use crate::request::{Operation, Request};
-use crate::secrets::{Secrets, is_credential};
+use crate::secrets::is_credential;
 use crate::service::Service;
 use crate::shared::credentials;
 use crate::transport::{Exchange, Head};
 use crate::{Body, Error, Json, Options, clock};
+
+const SHORTEST_MASKED: usize = 12;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -149,21 +151,32 @@ pub(super) fn unpack_request(
 }
 
 pub(super) fn pack_reply(request: &Request, head: &Head, body: &[u8]) -> Text {
-    let secrets = Secrets::of(&request.url, &request.headers);
     let kept = head.headers.iter().filter(|(name, _)| !is_credential(name.as_str()));
-    let headers = kept
-        .filter_map(|(name, value)| Some((name.to_string(), secrets.mask(value.to_str().ok()?))));
+    let headers = kept.filter_map(|(name, value)| {
+        Some((name.to_string(), masked(request, value.to_str().ok()?)))
+    });
     let label = Label {
         status: Some(head.status.as_u16()),
         headers: headers.collect(),
         envelope: request.is_graphql,
         ..Label::default()
     };
-    pack(
-        label,
-        &str::from_utf8(body)
-            .map_or(Cow::Borrowed(body), |text| secrets.mask(text).into_bytes().into()),
-    )
+    match str::from_utf8(body) {
+        Ok(text) => pack(label, masked(request, text).as_bytes()),
+        Err(_) => pack(label, body),
+    }
+}
+
+/// A result must come back as it was, so only what cannot be there by chance is masked.
+fn masked(request: &Request, text: &str) -> String {
+    let tokens = credentials(&request.url, &request.headers)
+        .into_iter()
+        .filter_map(|token| str::from_utf8(token).ok());
+    let unmistakable =
+        |token: &&str| token.len() >= SHORTEST_MASKED && token.contains(char::is_alphabetic);
+    let spellings =
+        tokens.filter(unmistakable).flat_map(|token| [token.to_owned(), token.replace('/', "\\/")]);
+    spellings.fold(text.to_owned(), |text, token| text.replace(&token, "***"))
 }
 
 /// A result that no reply brought: a look-up's, or a person's.
@@ -171,7 +184,7 @@ pub fn pack_result(result: &str) -> Text {
     pack(Label::default(), result.as_bytes())
 }
 
-pub(super) fn pack_refusal(error: &Error) -> Option<Text> {
+pub(super) fn pack_refusal(request: &Request, error: &Error) -> Option<Text> {
     let body = (!error.errors.is_empty() || error.data.is_some()).then(|| {
         let errors = error.errors.iter().map(Json::as_str).collect::<Vec<_>>().join(",");
         format!(
@@ -179,7 +192,7 @@ pub(super) fn pack_refusal(error: &Error) -> Option<Text> {
             error.data.as_ref().map_or("null", Json::as_str)
         )
     })?;
-    Some(pack(Label { envelope: true, ..Label::default() }, body.as_bytes()))
+    Some(pack(Label { envelope: true, ..Label::default() }, masked(request, &body).as_bytes()))
 }
 
 /// It has no head if no reply brought it.

@@ -69,6 +69,8 @@ fn answer(packed: &str) -> Option<(Option<Json>, Vec<Json>)> {
         return Some((serde_json::from_str::<&RawValue>(&body).ok().map(Json::from), Vec::new()));
     }
     let envelope = Envelope::parse(&body);
-    let errors = envelope.has_errors().then(|| envelope.problems()).unwrap_or_default();
-    Some((envelope.data().map(Json::from), errors.iter().map(|error| error.raw.into()).collect()))
+    Some((
+        envelope.data().map(Json::from),
+        envelope.listed_errors().into_iter().map(Json::from).collect(),
+    ))
 }

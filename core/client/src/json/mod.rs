@@ -1,6 +1,7 @@
 //! JSON on its way between a host's values and the wire.
 
 mod build;
+mod edit;
 mod encode;
 mod names;
 mod scan;
@@ -16,6 +17,7 @@ use serde_json::value::RawValue;
 
 use crate::Error;
 pub use build::{Builder, Building};
+pub(crate) use edit::skip;
 pub use encode::{Encoder, Unencodable};
 pub use scan::scan;
 pub(crate) use split::split_data;

@@ -17,7 +17,8 @@ pub enum Scope {
     Batch,
     Enqueue,
     Drain,
-    /// On the client, and overridden for a batch, a drain or a call.
+    Pages,
+    /// On the client, and overridden for anything that makes calls.
     Both,
 }
 
@@ -42,7 +43,9 @@ impl Spec {
             (Scope::Enqueue, Scope::Both) => {
                 ["headers", "idempotency", "key_lifetime"].contains(&self.name)
             }
-            (_, Scope::Both) | (Scope::Enqueue, Scope::Call) | (Scope::Drain, Scope::Batch) => true,
+            (Scope::Enqueue, Scope::Call) => self.name != "files",
+            (Scope::Pages, Scope::Call) => self.name == "operation_name",
+            (_, Scope::Both) | (Scope::Drain, Scope::Batch) => true,
             (given, own) => given == own,
         }
     }
@@ -111,6 +114,7 @@ impl Options {
             Scope::Batch => "a batch",
             Scope::Enqueue => "an enqueued write",
             Scope::Drain => "a drain",
+            Scope::Pages => "paginate",
             _ => "the client",
         });
         Err(Error::input(format!(

@@ -8,13 +8,15 @@ use steadycall_journal::Placeholders;
 use steadycall_policy::Jitter;
 
 use super::{Headers, Idempotency, JournalAt, Secret, define_options};
+use crate::Files;
 
 define_options! {
-    /// The token, sent the way the profile says.
+    /// The token, sent the way the profile says; or a function that gives it.
     api_key: Secret, Client;
     /// Extra request headers. A call's headers replace the client's of the same name.
     headers: Headers, Both;
-    /// The service's dialect. By default it is picked from the host name, else `generic`.
+    /// The service's dialect: a name, or the path of a `.toml` file. By default it is picked from
+    /// the host name, else `generic`.
     profile: String, Client;
     /// The limit for each attempt, connection and body included.
     timeout: Duration, Both, 30;
@@ -61,6 +63,13 @@ define_options! {
     operation_name: String, Call;
     /// Names this write in the journal. The same id again gives the stored result, or carries on.
     operation_id: String, Call;
+    /// Files to upload, each under the path of its variable, such as `input.artwork`.
+    files: Files, Call;
+    /// The path of the connection in `data`, such as `shop.orders`. By default, the one field
+    /// that takes `after`.
+    connection: String, Pages;
+    /// Resumes after this cursor.
+    cursor: String, Pages;
     /// The most items of a batch, or writes of a drain, that are under way at once.
     concurrency: u32, Batch, 8;
     /// Writes of one group are delivered one at a time, in the order that they were enqueued.

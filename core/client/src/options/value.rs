@@ -10,6 +10,7 @@ use steadycall_journal::Placeholders;
 use steadycall_policy::Jitter;
 
 use super::Dialect;
+use crate::Files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -19,6 +20,7 @@ pub enum Kind {
     Count,
     Bool,
     Headers,
+    Files,
     Choice(&'static [&'static str]),
 }
 
@@ -35,6 +37,9 @@ impl Kind {
             Self::Count => "a whole number above zero".into(),
             Self::Bool => "true or false".into(),
             Self::Headers => "a map of header names to strings".into(),
+            Self::Files => {
+                "a map of variables' paths to files' paths, or to {path, name, type}".into()
+            }
             Self::Choice(choices) => format!("one of {}", choices.join(", ")),
         }
     }
@@ -145,15 +150,28 @@ impl OptionValue for Duration {
 impl OptionValue for Headers {
     const KIND: Kind = Kind::Headers;
     fn read(value: Value, dialect: Dialect) -> Option<Self> {
-        match value {
-            Value::Object(members) => members
-                .into_iter()
-                .map(|(name, value)| Some((name, Secret::read(value, dialect)?)))
-                .collect::<Option<_>>()
-                .map(Self),
-            // PHP cannot tell an empty map from an empty list.
-            Value::Array(items) if items.is_empty() => Some(Self::default()),
-            _ => None,
+        read_map(value, |value| Secret::read(value, dialect)).map(Self)
+    }
+}
+
+impl OptionValue for Files {
+    const KIND: Kind = Kind::Files;
+    fn read(value: Value, _: Dialect) -> Option<Self> {
+        let file = |value| match value {
+            Value::String(path) => Some(path.into()),
+            other => serde_json::from_value(other).ok(),
+        };
+        read_map(value, file).map(Self)
+    }
+}
+
+fn read_map<T>(value: Value, read: impl Fn(Value) -> Option<T>) -> Option<Vec<(String, T)>> {
+    match value {
+        Value::Object(members) => {
+            members.into_iter().map(|(name, value)| Some((name, read(value)?))).collect()
         }
+        // PHP cannot tell an empty map from an empty list.
+        Value::Array(items) if items.is_empty() => Some(Vec::new()),
+        _ => None,
     }
 }

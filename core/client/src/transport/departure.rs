@@ -15,6 +15,7 @@ use http_body::{Body, Frame, SizeHint};
 use steadycall_policy::Seconds;
 
 use crate::clock;
+use crate::upload::Stream;
 
 const WAITING: u8 = 0;
 const LEFT: u8 = 1;
@@ -43,8 +44,13 @@ impl Departure {
         Gate(self)
     }
 
-    pub(super) fn watch(&self, body: Bytes, not_after: Seconds) -> reqwest::Body {
-        reqwest::Body::wrap(Watched { body, not_after, departure: self.clone() })
+    pub(super) fn watch(
+        &self,
+        body: Bytes,
+        files: Option<Stream>,
+        not_after: Seconds,
+    ) -> reqwest::Body {
+        reqwest::Body::wrap(Watched { body, files, not_after, departure: self.clone() })
     }
 
     fn settle(&self, state: u8) -> u8 {
@@ -56,12 +62,18 @@ impl Departure {
 
 struct Watched {
     body: Bytes,
+    /// They follow the body.
+    files: Option<Stream>,
     /// A process that was paused may wake with its lease lapsed, before its timer has fired.
     not_after: Seconds,
     departure: Departure,
 }
 
 impl Watched {
+    fn length(&self) -> u64 {
+        self.body.len() as u64 + self.files.as_ref().map_or(0, |files| files.length)
+    }
+
     fn leaves(&self) -> bool {
         let is_late = self.departure.is_waiting() && clock::now() > self.not_after;
         self.departure.settle(if is_late { HELD_BACK } else { LEFT }) == LEFT
@@ -74,22 +86,25 @@ impl Body for Watched {
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
-        _: &mut Context,
+        context: &mut Context,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         if !self.leaves() {
             return Poll::Ready(Some(Err(io::ErrorKind::Interrupted.into())));
         }
         let body = std::mem::take(&mut self.body);
-        Poll::Ready((!body.is_empty()).then(|| Ok(Frame::data(body))))
+        match self.files.as_mut().filter(|_| body.is_empty()) {
+            Some(files) => files.poll(context).map_ok(Frame::data),
+            None => Poll::Ready((!body.is_empty()).then(|| Ok(Frame::data(body)))),
+        }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.leaves() && self.body.is_empty()
+        self.leaves() && self.length() == 0
     }
 
     fn size_hint(&self) -> SizeHint {
         // With no body to fail on, a request that is held back would be sent whole.
         let is_held_back = self.departure.0.load(Ordering::Acquire) == HELD_BACK;
-        SizeHint::with_exact(self.body.len().max(is_held_back.into()) as u64)
+        SizeHint::with_exact(self.length().max(is_held_back.into()))
     }
 }

@@ -7,6 +7,7 @@ use steadycall_policy::{Safety, Seconds};
 use super::turnstile::FOR_REQUEST;
 use super::{Departure, Fault, Lane};
 use crate::request::Request;
+use crate::upload::Stream;
 use crate::{ErrorKind, clock};
 
 /// A stated length is only a claim, so no more than this is set aside on its word.
@@ -70,7 +71,9 @@ async fn send(
     }
     let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
     *outgoing.headers_mut() = HeaderMap::clone(&request.headers);
-    *outgoing.body_mut() = Some(departure.watch(request.body.clone(), not_after));
+    let files = request.upload.as_ref().map(Stream::open).transpose();
+    let files = files.map_err(|why| Fault::new(ErrorKind::Input, why.to_string()))?;
+    *outgoing.body_mut() = Some(departure.watch(request.body.clone(), files, not_after));
     let response = FOR_REQUEST.scope(departure.clone(), pool.execute(outgoing)).await?;
     route.note_protocol(response.version() == Version::HTTP_2);
     Ok(response)

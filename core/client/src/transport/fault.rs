@@ -4,6 +4,7 @@ use std::error::Error;
 use std::io;
 
 use crate::ErrorKind;
+use crate::upload::Unreadable;
 
 pub(crate) struct Fault {
     pub kind: ErrorKind,
@@ -30,6 +31,9 @@ impl From<reqwest::Error> for Fault {
         let chain: Vec<_> =
             std::iter::successors(Some(&error as &dyn Error), |&error| cause(error)).collect();
         let root = chain[chain.len() - 1];
+        if root.is::<Unreadable>() {
+            return Self::new(ErrorKind::Input, root.to_string());
+        }
         // Later than the handshake, a TLS error is only a broken connection.
         if error.is_connect() && root.is::<rustls::Error>() {
             return Self::new(ErrorKind::Tls, format!("TLS failed: {root}"));

@@ -83,7 +83,7 @@ impl File {
         // Those who switch a new file to WAL at once are refused without the busy handler.
         let began = Instant::now();
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-                        PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST";
+                        PRAGMA fullfsync = ON; PRAGMA secure_delete = ON";
         while let Err(why) = connection.execute_batch(settings) {
             if why.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
                 || began.elapsed() > PATIENCE

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Class, Effect, Failure, Quota, Seconds, StatedWait, Stop};
+use crate::{Class, Cost, Effect, Failure, Quota, Seconds, StatedWait, Stop};
 
 /// With more than this left, a quota cannot be spent before we next hear of it.
 pub(super) const AMPLE_QUOTA: f64 = 500.0;
@@ -85,6 +85,7 @@ pub struct News {
     pub(super) answer: Answer,
     pub(super) wait: Option<Seconds>,
     pub(super) quota: Option<Quota>,
+    pub(super) cost: Option<Cost>,
 }
 
 impl News {
@@ -96,7 +97,16 @@ impl News {
         });
         // Any other wait concerns one request, not the service.
         let wait = failure.filter(|_| matches!(answer, Answer::Throttled | Answer::Failed));
-        Self { answer, wait: wait.and_then(|failure| failure.wait).map(StatedWait::seconds), quota }
+        Self {
+            answer,
+            wait: wait.and_then(|failure| failure.wait).map(StatedWait::seconds),
+            quota,
+            cost: None,
+        }
+    }
+
+    pub fn with_cost(self, cost: Option<Cost>) -> Self {
+        Self { cost, ..self }
     }
 
     pub fn is_served(&self) -> bool {
@@ -105,7 +115,9 @@ impl News {
 
     /// Whether a calm governor need not hear of it at once.
     pub fn is_routine(&self) -> bool {
-        self.is_served() && self.quota.is_none_or(|quota| quota.remaining > AMPLE_QUOTA)
+        self.is_served()
+            && self.cost.is_none()
+            && self.quota.is_none_or(|quota| quota.remaining > AMPLE_QUOTA)
     }
 }
 

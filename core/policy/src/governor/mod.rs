@@ -6,6 +6,7 @@
 //! die at any instant. Callers tell only durations, so their clocks need not agree with its own.
 
 mod breaker;
+mod bucket;
 mod budget;
 mod descent;
 mod gauge;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Seconds, Stop};
 use breaker::Breaker;
+use bucket::Bucket;
 use budget::Budget;
 use learner::{Learner, Sent};
 use line::Line;
@@ -48,6 +50,7 @@ pub struct Governor {
     hold: Option<Hold>,
     line: Line,
     learner: Learner,
+    bucket: Option<Bucket>,
     breaker: Breaker,
     budget: Budget,
 }
@@ -82,10 +85,12 @@ impl Governor {
         let declared = ask.caller.gap.map_or(0.0, |gap| gap * DECLARED_MARGIN);
         let (learned, pause) =
             if lone_retry { (0.0, 0.0) } else { self.learner.spacing(ask.is_last_retry) };
-        let gap = declared.max(learned);
-        let not_before = self.hold.map_or(pause, |hold| hold.until.max(pause));
+        let short = self.bucket.filter(|bucket| bucket.opens() > now || self.line.length() > 0);
+        let gap = declared.max(learned).max(short.map_or(0.0, Bucket::gap));
+        let held_until = self.hold.map_or(pause, |hold| hold.until.max(pause));
+        let not_before = short.map_or(held_until, |bucket| bucket.opens().max(held_until));
         if (gap > 0.0 || now < not_before)
-            && let Err(turn) = self.take_turn(ask, gap, not_before, now)
+            && let Err(turn) = self.take_turn(ask, gap, not_before, now >= held_until, now)
         {
             return turn;
         }
@@ -93,6 +98,7 @@ impl Governor {
         self.hold = self.hold.filter(|hold| hold.cut_short);
         self.hold.iter_mut().for_each(|hold| hold.until = now + PROBE_TIME);
         self.keep_until = self.keep_until.max(now + declared);
+        self.bucket.iter_mut().for_each(|bucket| bucket.charge(now));
         self.breaker.sent(now);
         self.budget.sent(ask.after.is_none(), charged);
         self.count(1, now);
@@ -113,7 +119,14 @@ impl Governor {
         self.hold.take_if(|hold| hold.cut_short && sent_at > hold.since);
         let serial = pass.serial.unwrap_or(self.sent).min(self.sent);
         let sent = Sent { pass, at: sent_at, serial, followed_by: self.sent - serial };
-        let spent_for = self.learner.learn(&news, sent, now);
+        let spent_for = match news.cost {
+            // A service that tells its bucket leaves nothing to guess.
+            Some(cost) => {
+                self.bucket = Some(Bucket::after(self.bucket, cost, sent.followed_by as f64, now));
+                None
+            }
+            None => self.learner.learn(&news, sent, now),
+        };
         if let Some(wait) = news.wait.or(spent_for) {
             let until = now + wait.min(LONGEST_HOLD);
             if self.hold.is_none_or(|hold| hold.until < until) {
@@ -135,7 +148,10 @@ impl Governor {
     /// While it is calm, first attempts with no declared rate may go without asking, and their
     /// [`routine`](News::is_routine) successes may be told later, together.
     pub fn is_calm(&self) -> bool {
-        self.hold.is_none() && self.learner.is_calm() && self.breaker.is_calm()
+        self.hold.is_none()
+            && self.bucket.is_none()
+            && self.learner.is_calm()
+            && self.breaker.is_calm()
     }
 
     /// Takes in such successes.
@@ -170,14 +186,17 @@ impl Governor {
         ask: &Ask,
         gap: Seconds,
         not_before: Seconds,
+        is_only_paced: bool,
         now: Seconds,
     ) -> Result<(), Turn> {
         // Going round a short line, one call could meet the end of every window.
         let ticket = ask.ticket.or_else(|| self.line.shortcut().filter(|_| ask.is_last_retry));
         let Some(spot) = self.line.advance(ticket, gap, not_before, now) else { return Ok(()) };
-        let seconds = spot.ask_in.min(LONGEST_SLEEP);
+        // Any reply may refill a bucket, and those in front must be the first to notice.
+        let attention = self.bucket.map_or(LONGEST_SLEEP, |_| 0.05 * (spot.ahead + 1) as f64);
+        let seconds = spot.ask_in.min(attention).min(LONGEST_SLEEP);
         // A batch's own concurrency makes the line, so its items are not admitted until they leave it.
-        let free = ask.caller.in_batch && ask.after.is_none() && now >= not_before;
+        let free = ask.caller.in_batch && ask.after.is_none() && is_only_paced;
         // Those ahead may be dead, so only the next turn's time can show that it is too late.
         if free || spot.opens_in < ask.time_left {
             let seconds = if free { seconds } else { seconds.min(ask.time_left) };

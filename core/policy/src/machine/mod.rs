@@ -216,6 +216,14 @@ impl Machine {
         };
     }
 
+    /// Takes in an attempt whose token was refused, when another token is to be had. The next
+    /// attempt is an extra one, and needs no wait.
+    pub fn token_expired(&mut self, failure: &Failure, now: Seconds) {
+        self.record(failure.effect, now);
+        self.limits.max_attempts = self.limits.max_attempts.saturating_add(1);
+        (self.resume_at, self.phase) = (now, Phase::Send { at: now });
+    }
+
     /// Takes in a look-up that did not find the write.
     pub fn looked_up(&mut self, absent: bool) {
         let (Phase::LookingUp { asked_at }, Some(doubt_since)) =
@@ -234,6 +242,10 @@ impl Machine {
             self.history.doubt_since = None;
             Phase::Send { at: self.resume_at }
         };
+    }
+
+    pub fn deadline(&self) -> Seconds {
+        self.deadline
     }
 
     pub fn attempts(&self) -> u32 {

@@ -12,7 +12,7 @@ use steadycall::{Body, Client, Error, Json, Lookup, Options, Response, blocking}
 #[derive(Deserialize)]
 struct Job {
     endpoint: String,
-    options: Box<RawValue>,
+    options: serde_json::Value,
     call_options: Box<RawValue>,
     query: Option<String>,
     variables: Box<RawValue>,
@@ -41,8 +41,17 @@ fn main() {
 }
 
 fn run(job: &Job, lookups: Arc<AtomicUsize>) -> Result<Response, Error> {
-    let options = Options::from_json(job.options.get(), Scope::Client, Dialect::Snake)?
+    let mut given = job.options.clone();
+    let tokens = given["api_key"].is_array().then(|| given["api_key"].take());
+    let mut options = Options::from_json(&given.to_string(), Scope::Client, Dialect::Snake)?
         .on_attempt(|attempt| eprintln!("{}", attempt.message));
+    if let Some(serde_json::Value::Array(tokens)) = tokens {
+        let asked = lookups.clone();
+        options = options.api_key_from(move || {
+            let token = &tokens[asked.fetch_add(1, Ordering::Relaxed).min(tokens.len() - 1)];
+            std::future::ready(token.as_str().map(Into::into))
+        });
+    }
     let mut call_options = Options::from_json(job.call_options.get(), Scope::Call, Dialect::Snake)?;
     if let Some(answers) = job.reconcile.clone() {
         call_options = call_options.reconcile(move || {

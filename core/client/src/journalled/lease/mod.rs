@@ -1,18 +1,17 @@
 //! Keeps one call and its entry in step: nothing leaves unless the entry is ours, and says so.
 
-use std::pin::Pin;
+mod answers;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, ready};
 
 use steadycall_journal::{
-    Begun, Bid, Claimed, Draft, Ending, Entry, Id, Journal, Pending, Setback, State, Text,
-    random_key,
+    Begun, Bid, Draft, Ending, Id, Journal, Pending, Setback, State, Text, random_key,
 };
-use steadycall_policy::{Action, History, Machine, Outcome, Protection, Safety, Seconds};
+use steadycall_policy::{Action, History, Machine, Outcome, Safety, Seconds};
 
-use super::packing::{pack_refusal, pack_reply, unpack, unpack_reply};
-use super::{View, failure, unusable};
+use super::failure;
+use super::packing::{pack_refusal, pack_reply};
 use crate::io::Progress;
 use crate::request::Request;
 use crate::transport::{Exchange, Fault, Head};
@@ -180,21 +179,28 @@ impl Lease {
             request.limits.backoff.base_delay * f64::from(self.earlier_attempts + attempts);
         let setback = match error.kind {
             ErrorKind::Cancelled => Setback::Cancelled,
-            _ if is_final && !is_the_senders_fault(error) => Setback::Refused,
+            _ if is_final && !concerns_every_write(error, request.is_graphql) => Setback::Refused,
             _ => Setback::Later(own_delay.min(LONGEST_DELAY).max(error.retry_after.unwrap_or(0.0))),
         };
         // The error's own message may quote variables.
         let last =
             error.attempts.last().map(|attempt| attempt.message.trim_start_matches(&self.label()));
         let problem = last.map(Into::into);
-        let reply = pack_refusal(error);
+        let reply = pack_refusal(request, error);
         self.end(Ending { setback: Some(setback), attempts, reply, problem }, machine);
     }
 
-    /// If its failure was not recorded, a worker may yet send the write.
+    /// A write that a worker may yet send must not be reported as not applied.
     pub fn confirm(&self, error: &mut Error) {
-        if matches!(self.hold, Hold::Over(None)) && error.outcome == Some(Outcome::NotApplied) {
-            doubt(error, "the journal did not record that, so a worker may yet send it");
+        match self.hold {
+            _ if error.outcome != Some(Outcome::NotApplied) || !self.is_callers() => {}
+            Hold::Over(None) => {
+                doubt(error, "the journal did not record that, so a worker may yet send it")
+            }
+            Hold::Over(Some(State::Pending)) => {
+                doubt(error, "it stays in the outbox, so a worker will send it")
+            }
+            _ => {}
         }
     }
 
@@ -281,98 +287,6 @@ impl Progress {
         }
         lease.tend(&self.machine, &self.request, now)
     }
-
-    /// Takes in the journal's answer, if one is awaited.
-    pub fn hear_journal(&mut self, context: &mut Context) -> Poll<()> {
-        let Some(lease) = &mut self.lease else { return Poll::Ready(()) };
-        let Some((awaited, asked_at)) = &mut lease.awaited else { return Poll::Ready(()) };
-        let (asked_at, location) = (*asked_at, lease.journal.location());
-        match awaited {
-            Awaited::Begun(pending) => match ready!(Pin::new(pending).poll(context)) {
-                Ok(Begun::Claimed(claimed)) => self.take_over(&claimed, asked_at),
-                Ok(Begun::Busy) => lease.busy(clock::now()),
-                Ok(Begun::Over(entry)) => match ended_before(&entry) {
-                    Ok(reply) => {
-                        (lease.hold, lease.replayed) = (Hold::Over(Some(State::Done)), true);
-                        (self.result, self.served) = (Some(reply), true);
-                        Arc::make_mut(&mut self.request).key = entry.key.as_deref().map(Into::into);
-                    }
-                    Err(error) => lease.refuse(error),
-                },
-                Ok(Begun::Clash(clash)) => {
-                    let book = self.request.service.book("operation_id");
-                    lease.refuse(
-                        book.map_or_else(
-                            |error| error,
-                            |book| book.clash(clash, &lease.id.operation),
-                        ),
-                    );
-                }
-                // Whoever holds it may be waiting for the same lock.
-                Err(why) if lease.hold != Hold::Unasked && !why.is_setup() => {
-                    lease.busy(clock::now())
-                }
-                Err(why) => {
-                    let mut error = unusable(location, &why);
-                    error.0.message += " [nothing was sent]";
-                    lease.refuse(error);
-                }
-            },
-            Awaited::Renewed(pending, armed) => {
-                match (ready!(Pin::new(pending).poll(context)), *armed) {
-                    (Ok(false), _) => lease.busy(clock::now()),
-                    (Err(why), true) => {
-                        let fault =
-                            Fault::new(ErrorKind::Journal, &unusable(location, &why).message);
-                        self.result = Some(Exchange::faulty(fault));
-                    }
-                    // A lease that lapses in a wait does no harm: the next arming meets the fence.
-                    (_, armed) => {
-                        lease.hold = Hold::Held {
-                            since: asked_at,
-                            armed: armed.then_some(self.machine.attempts()),
-                        };
-                    }
-                }
-            }
-            Awaited::Ended(pending) => match ready!(Pin::new(pending).poll(context)) {
-                Ok(state) => lease.hold = Hold::Over(state),
-                Err(why) => {
-                    lease.warning = Some(format!(
-                        "its ending is not recorded yet, for {}",
-                        unusable(location, &why)
-                    ));
-                }
-            },
-        }
-        self.lease.iter_mut().for_each(|lease| lease.awaited = None);
-        Poll::Ready(())
-    }
-
-    /// Carries on with the entry's own bytes, key and history.
-    pub(super) fn take_over(&mut self, Claimed { entry, now }: &Claimed, asked_at: Seconds) {
-        let Some(lease) = &mut self.lease else { return };
-        let armed = entry.may_send(*now).then_some(self.machine.attempts());
-        (lease.hold, lease.earlier_attempts) =
-            (Hold::Held { since: asked_at, armed }, entry.attempts);
-        // The database's "now" fell somewhere in the exchange; each takes its cautious end.
-        let history = History {
-            first_sent: entry.history.first_sent.map(|at| at - now + asked_at),
-            doubt_since: entry.history.doubt_since.map(|at| (at - now).min(0.0) + clock::now()),
-            ..entry.history
-        };
-        let protection =
-            entry.protection().map(|key_lifetime| Protection { key_lifetime, callers_key: true });
-        self.machine.resume(history, protection, asked_at);
-        let request = Arc::make_mut(&mut self.request);
-        let body = entry.request.as_deref().and_then(unpack).map(|(_, body)| body);
-        let ready = body.ok_or_else(|| Error::input("its stored request cannot be read"));
-        if let Err(error) =
-            ready.and_then(|body| request.carry_on(body, entry.key.as_deref(), protection))
-        {
-            self.result = Some(Exchange::faulty(Fault::new(ErrorKind::Journal, &error.message)));
-        }
-    }
 }
 
 pub(super) fn bid(timeout: Seconds, key_lifetime: Option<Seconds>) -> Result<Bid, Error> {
@@ -380,9 +294,14 @@ pub(super) fn bid(timeout: Seconds, key_lifetime: Option<Seconds>) -> Result<Bid
     Ok(Bid { holder, lease: timeout + MARGIN, key_lifetime })
 }
 
-/// A bad token or certificate says nothing of the write, and would fail every other too.
-pub(super) fn is_the_senders_fault(error: &Error) -> bool {
-    error.status == Some(401) || error.kind == ErrorKind::Tls
+/// Whether a failure that no retry would mend says nothing of this write: a bad token or
+/// certificate, or a page from a proxy where GraphQL should be.
+pub(super) fn concerns_every_write(error: &Error, is_graphql: bool) -> bool {
+    let is_a_page =
+        is_graphql && error.errors.is_empty() && matches!(error.status, Some(..400 | 403..=405));
+    is_a_page
+        || error.status == Some(401)
+        || matches!(error.kind, ErrorKind::Tls | ErrorKind::Token)
 }
 
 /// The machine's history, by a clock on which it is now zero.
@@ -395,29 +314,4 @@ fn doubt(error: &mut Error, why: &str) {
     error.0.message += &format!(" [{why}; make the same call again to learn what became of it]");
     error.0.outcome = error.outcome.max(Some(Outcome::Unknown));
     error.0.category = Category::InDoubt;
-}
-
-/// The stored result of an entry that is over, or why there is none.
-fn ended_before(entry: &Entry) -> Result<Exchange, Error> {
-    let view = View::of(entry, Seconds::INFINITY);
-    let (category, why) = match view.state {
-        State::Done => match entry.reply.as_deref().and_then(unpack_reply) {
-            Some(reply) => return Ok(reply),
-            None => (Category::Refused, "was applied, but its result is no longer kept".into()),
-        },
-        State::Discarded => (Category::Refused, "was discarded".into()),
-        _ => {
-            let cause = view.problem.as_deref().unwrap_or("its sender died");
-            let cure = "pass reconcile, or look it up and run `steadycall journal resolve`";
-            (Category::InDoubt, format!("is in doubt ({cause}); {cure}"))
-        }
-    };
-    let mut error = failure(
-        category,
-        format!("operation {:?} {why}; it was not sent again", view.operation_id),
-    );
-    let record = &mut *error.0;
-    (record.outcome, record.idempotency_key) = (view.outcome, view.idempotency_key);
-    (record.data, record.errors) = (view.data, view.errors);
-    Err(error)
 }

@@ -4,31 +4,30 @@
 //! the loop hands control back at each of those points. A driver does what each [`Step`] asks and
 //! decides nothing.
 
-use std::fmt::Write;
+mod cancel;
+mod records;
+mod trace;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::{Context, Waker};
-use std::time::Duration;
 
 use steadycall_policy::{
-    Action, Caller, Class, Effect, Failure, Machine, Outcome, Protection, Rate, Safety, Seconds,
-    Stop,
+    Action, Caller, Effect, Failure, Machine, Protection, Rate, Safety, Seconds,
 };
 
 use crate::document::fingerprint;
 use crate::io::{Flight, Io, Progress, jitter};
 use crate::journalled::{Lease, pack_result};
-use crate::json::{Decode, KeepText, MAX_DEPTH};
+use crate::json::{Decode, MAX_DEPTH};
 use crate::process::{lock, process_id};
 use crate::request::{Operation, Request};
 use crate::service::Service;
+use crate::tokens::{Asking, Holding, Offer};
 use crate::transport::{Exchange, Fault};
-use crate::verdict::{Setback, request_id, verdict};
-use crate::{Attempt, Category, Error, ErrorKind, ErrorRecord, Json, Options, Response, clock};
-
-/// How long cancelling waits for the journal.
-pub(crate) const CANCEL_PATIENCE: Seconds = 0.15;
+use crate::verdict::{Setback, verdict};
+use crate::{Attempt, Category, Error, ErrorKind, ErrorRecord, Json, Options, clock};
+pub(crate) use cancel::CANCEL_PATIENCE;
 
 pub enum Step<V> {
     /// Run this to its end, then step again.
@@ -37,8 +36,22 @@ pub enum Step<V> {
     Failed(Attempt),
     /// Run the caller's look-up, tell [`Call::found`] or [`Call::looked_up`], and step again.
     Reconcile,
+    /// Run the function in `api_key`, answer with what it gives, and step again.
+    Token(Asking),
     /// The call is over. After a success, [`Call::response`] has the details.
     Done(Result<V, Error>),
+}
+
+impl<V> Step<V> {
+    pub(crate) fn and_then<W>(self, convert: impl FnOnce(V) -> Result<W, Error>) -> Step<W> {
+        match self {
+            Self::Io(io) => Step::Io(io),
+            Self::Failed(attempt) => Step::Failed(attempt),
+            Self::Reconcile => Step::Reconcile,
+            Self::Token(asking) => Step::Token(asking),
+            Self::Done(result) => Step::Done(result.and_then(convert)),
+        }
+    }
 }
 
 pub struct Call {
@@ -52,6 +65,11 @@ pub struct Call {
     ending: Option<Error>,
     /// The process of a journalled call.
     journalled_in: Option<u32>,
+    /// None unless `api_key` is a function.
+    token: Option<Holding>,
+    has_renewed_token: bool,
+    /// It is stepped on the background thread, where no host's function can run.
+    in_batch: bool,
 }
 
 struct Success {
@@ -93,6 +111,9 @@ impl Call {
             });
         }
         let journalled_in = lease.is_some().then(process_id);
+        let has_own_token = request.headers.contains_key(&request.service.token_header);
+        let token =
+            request.service.tokens.as_ref().filter(|_| !has_own_token).map(|tokens| tokens.lack());
         let progress = Progress {
             request: Arc::new(request),
             machine,
@@ -110,6 +131,9 @@ impl Call {
             success: None,
             ending: None,
             journalled_in,
+            token,
+            has_renewed_token: false,
+            in_batch,
         }
     }
 
@@ -144,69 +168,6 @@ impl Call {
         self.progress().machine.looked_up(absent);
     }
 
-    /// Ends the call. What has not left by now never will; the error tells the key and outcome.
-    pub fn cancel(&mut self) -> Error {
-        self.cancel_within(&mut { CANCEL_PATIENCE })
-    }
-
-    /// `patience` becomes zero if the journal does not answer within it.
-    pub(crate) fn cancel_within(&mut self, patience: &mut Seconds) -> Error {
-        let give_up_at = clock::now() + *patience;
-        self.progress().abandoned = true;
-        self.block_on_journal(give_up_at);
-        // A refusal that has already come leaves no doubt.
-        let has_failed = {
-            let progress = self.progress();
-            progress.sending.is_some() && progress.result.is_some() && !progress.served
-        };
-        if has_failed {
-            self.step(&mut KeepText);
-        }
-        let ending = self.ending.take();
-        let mut error =
-            ending.unwrap_or_else(|| self.abandon(ErrorKind::Cancelled, "the call was cancelled"));
-        if !self.block_on_journal(give_up_at) {
-            *patience = 0.0;
-        }
-        self.progress().lease.iter().for_each(|lease| lease.confirm(&mut error));
-        error
-    }
-
-    /// The attempt that succeeded, for the `on_attempt` hook.
-    pub fn successful_attempt(&self) -> Option<Attempt> {
-        let Success { began, exchange, .. } = self.success.as_ref()?;
-        let (began, head) = (began.as_ref()?, exchange.head.as_ref()?);
-        let mut record =
-            ErrorRecord::new(ErrorKind::Http, format!("HTTP {}", head.status.as_u16()));
-        record.status = Some(head.status.as_u16());
-        record.request_id = request_id(&self.request(), head);
-        Some(self.attempt(&record, false, exchange.ended - began, None))
-    }
-
-    /// The details of a success, whether a reply, the look-up or the journal brought it.
-    pub fn response<V>(&mut self, data: V) -> Response<V> {
-        let (last, request) = (self.successful_attempt(), self.request());
-        let (head, body, extensions) = match self.success.take() {
-            Some(Success { exchange, extensions, .. }) => {
-                (exchange.head, exchange.body.ok(), extensions)
-            }
-            None => (None, None, None),
-        };
-        let replayed = self.progress().lease.as_ref().is_some_and(|lease| lease.replayed);
-        Response {
-            data,
-            extensions,
-            status: head.as_ref().map(|head| head.status.as_u16()),
-            request_id: head.as_ref().and_then(|head| request_id(&request, head)),
-            reconciled: head.is_none(),
-            replayed,
-            body: body.filter(|_| head.is_some()).unwrap_or_default(),
-            headers: head.map(|head| head.headers).unwrap_or_default(),
-            attempts: self.attempts.drain(..).chain(last).collect(),
-            idempotency_key: request.key.clone(),
-        }
-    }
-
     /// Whether making this call again, after it succeeded, would do no harm.
     pub fn is_repeatable(&self) -> bool {
         let protection = match self.request().safety {
@@ -232,25 +193,9 @@ impl Call {
         lock(&self.flight.0)
     }
 
-    /// Whether it is being cancelled from outside, so that its I/O would end at once.
-    pub(crate) fn is_held_back(&self) -> bool {
-        self.ending.is_none() && self.progress().abandoned
-    }
-
     fn awaits_journal(&self) -> bool {
         self.journalled_in.is_some()
             && self.progress().lease.as_ref().is_some_and(|lease| lease.is_awaiting())
-    }
-
-    /// Returns whether it answered in time.
-    fn block_on_journal(&self, give_up_at: Seconds) -> bool {
-        while self.progress().hear_journal(&mut Context::from_waker(Waker::noop())).is_pending() {
-            if clock::now() >= give_up_at {
-                return false;
-            }
-            std::thread::sleep(Duration::from_micros(200));
-        }
-        true
     }
 
     /// What the journal has to say before the call goes on.
@@ -296,8 +241,46 @@ impl Call {
             (_, Some(known), _) => Step::Done(self.recall(known, decoder)),
             (_, _, Some(Action::Reconcile)) => Step::Reconcile,
             (_, _, Some(Action::Finish(stop))) => Step::Done(Err(self.give_up(stop))),
-            _ => Step::Io(Io::flight(&self.flight)),
+            _ => self.token_step().unwrap_or_else(|| Step::Io(Io::flight(&self.flight))),
         }
+    }
+
+    /// None once the request carries a token.
+    fn token_step<V>(&mut self) -> Option<Step<V>> {
+        let Some(Holding::Lacks(earlier_failures)) = self.token else { return None };
+        let service = self.request().service.clone();
+        match service.tokens.as_ref()?.offer(earlier_failures) {
+            Offer::Token(token) => {
+                Arc::make_mut(&mut self.progress().request).carry(&token);
+                self.token = Some(Holding::Has(token));
+                None
+            }
+            Offer::Failure(why) => {
+                let cause = format!(
+                    "the function in {} gave no token: {why}",
+                    service.options.dialect.spell("api_key")
+                );
+                Some(Step::Done(Err(self.abandon(ErrorKind::Token, &cause))))
+            }
+            Offer::Wait(changes) => {
+                let asking = (!self.in_batch).then(|| Asking::claim(&service)).flatten();
+                let wait =
+                    || Step::Io(Io::token(&service, changes, self.progress().machine.deadline()));
+                Some(asking.map_or_else(wait, Step::Token))
+            }
+        }
+    }
+
+    /// After a 401. Returns whether the call goes on with another token.
+    fn renew_token(&mut self) -> bool {
+        let request = self.request();
+        let (Some(tokens), Some(Holding::Has(token))) = (&request.service.tokens, &self.token)
+        else {
+            return false;
+        };
+        tokens.expire(token);
+        self.token = Some(tokens.lack());
+        !std::mem::replace(&mut self.has_renewed_token, true)
     }
 
     /// Reads a result that the look-up found, or that the journal kept.
@@ -355,128 +338,18 @@ impl Call {
         began: Seconds,
         ended: Seconds,
     ) -> Attempt {
+        let goes_on = record.status == Some(401) && self.renew_token();
         let wait = {
             let mut progress = self.progress();
             progress.sending = None;
-            progress.machine.failed(failure, ended, &mut jitter());
+            match goes_on {
+                true => progress.machine.token_expired(failure, ended),
+                false => progress.machine.failed(failure, ended, &mut jitter()),
+            }
             progress.machine.planned_wait(ended)
         };
         let attempt = self.attempt(record, true, ended - began, wait);
         self.attempts.push(attempt.clone());
         attempt
-    }
-
-    fn attempt(
-        &self,
-        record: &ErrorRecord,
-        failed: bool,
-        duration: Seconds,
-        wait: Option<Seconds>,
-    ) -> Attempt {
-        let number = self.progress().machine.attempts();
-        let ending = if failed { "failed" } else { "succeeded" };
-        let id = self.progress().lease.as_ref().map(|lease| lease.label());
-        let mut message = id.unwrap_or_default()
-            + &format!(
-                "attempt {number} to {} {ending}: {}",
-                self.request().service.origin(),
-                record.message
-            );
-        if let Some(id) = &record.request_id {
-            let _ = write!(message, ", request id {id}");
-        }
-        match wait {
-            Some(0.0) => message += "; next at its turn",
-            Some(wait) => drop(write!(message, "; next in {wait:.2} s")),
-            None => {}
-        }
-        Attempt {
-            number,
-            kind: failed.then_some(record.kind),
-            status: record.status,
-            code: record.code.clone(),
-            sub_code: record.sub_code.clone(),
-            request_id: record.request_id.clone(),
-            duration,
-            wait,
-            message,
-        }
-    }
-
-    fn abandon(&mut self, kind: ErrorKind, cause: &str) -> Error {
-        let record = ErrorRecord::new(kind, cause);
-        let sending = {
-            let mut progress = self.progress();
-            progress.abandoned = true;
-            progress.sending.take()
-        };
-        if let Some((began, departure)) = sending {
-            let failure = Failure::unanswered(Class::Final, departure.hold_back());
-            self.record_failure(&failure, &record, began, clock::now());
-        }
-        self.conclude(record, None)
-    }
-
-    fn give_up(&mut self, stop: Stop) -> Error {
-        let mut record = match self.last_setback.take() {
-            Some(setback) => {
-                let Setback { mut record, server_text, .. } = *setback;
-                record.message.extend(server_text.map(|text| format!(": {text}")));
-                record
-            }
-            None if self.progress().machine.retry_after().is_some() => {
-                ErrorRecord::new(ErrorKind::Throttled, "the call got no turn, and was not sent")
-            }
-            None => {
-                ErrorRecord::new(ErrorKind::Timeout, "the deadline passed before anything was sent")
-            }
-        };
-        if stop == Stop::CircuitOpen {
-            record.kind = ErrorKind::CircuitOpen;
-        }
-        self.conclude(record, Some(stop))
-    }
-
-    fn conclude(&mut self, mut record: ErrorRecord, stop: Option<Stop>) -> Error {
-        let machine = self.progress().machine.clone();
-        record.outcome = machine.outcome();
-        record.retry_after = machine.retry_after();
-        record.safe_to_repeat = machine.safe_to_repeat(clock::now());
-        record.data = self.partial_data.take().or(record.data);
-        record.attempts = std::mem::take(&mut self.attempts);
-        let request = self.request();
-        record.idempotency_key.clone_from(&request.key);
-        record.category = match (record.outcome, stop) {
-            (Some(Outcome::Unknown | Outcome::Partial), _) => Category::InDoubt,
-            (_, Some(Stop::Final | Stop::Replayed)) => Category::Refused,
-            _ => Category::Unavailable,
-        };
-        let unprotected = matches!(request.safety, Safety::Write { protection: None, .. });
-        let is_final = matches!(stop, Some(Stop::Final | Stop::Replayed));
-        let mut progress = self.progress();
-        let is_ours = progress.lease.as_ref().is_none_or(|lease| lease.is_held());
-        record.outcome.take_if(|_| !is_ours);
-        crate::explain::extend_message(
-            &mut record,
-            stop,
-            unprotected,
-            request.service.options.dialect,
-        );
-        let mut error = Error(Box::new(record));
-        progress
-            .lease
-            .iter_mut()
-            .for_each(|lease| lease.failed(&mut error, is_final, &request, &machine));
-        error
-    }
-}
-
-impl Drop for Call {
-    /// Or a worker would send a write that its caller gave up.
-    fn drop(&mut self) {
-        let is_open = || self.progress().lease.as_ref().is_some_and(|lease| lease.is_open());
-        if self.journalled_in.is_some_and(|process| process == process_id()) && is_open() {
-            self.cancel();
-        }
     }
 }
