@@ -20,6 +20,7 @@ def clean_environment(monkeypatch, tmp_path):
         if name.startswith(("STEADYCALL_", "PRYNT_")) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STEADYCALL_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setenv("NODE_PATH", str(ROOT / "tests" / "node_modules"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "bindings-python" / "python"))
 
 

@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import everyday
 import journals
 import payloads
 from rig import DIST, HOSTS, ON_CLIENT_CORE, PHP_EXTENSION, Rig, client, medians, race, table
@@ -178,7 +179,19 @@ def fpm(rig, _):
     table("Pages under php-fpm", ["steadycall", "A curl handle for each page", "Times"], [row])
 
 
-PARTS = [calls, floor, shapes, encoding, large, leaks, imports, command, fpm, *journals.PARTS]
+PARTS = [
+    calls,
+    floor,
+    shapes,
+    encoding,
+    large,
+    leaks,
+    imports,
+    command,
+    fpm,
+    *everyday.PARTS,
+    *journals.PARTS,
+]
 
 if __name__ == "__main__":
     unknown = set(sys.argv[1:]) - {*PEERS, *(part.__name__ for part in PARTS)}

@@ -10,6 +10,8 @@ use crate::{Cost, Seconds};
 /// What is kept of the usual cost, and of the dearest, with each reply.
 const USUAL_KEPT: f64 = 0.95;
 const DEAREST_KEPT: f64 = 0.9995;
+/// Covers what has been forgotten of the dearest.
+const MARGIN: f64 = 1.1;
 /// Never waiting for a full bucket keeps it from spilling.
 const FULLEST: f64 = 0.9;
 /// No reading stops calls for longer, for only a reply can correct it.
@@ -41,7 +43,7 @@ impl Bucket {
     /// When there will be enough for one more call.
     pub fn opens(self) -> Seconds {
         let surprises = (self.dearest - self.usual) * self.uncounted.sqrt();
-        let needed = (self.dearest + surprises).min(self.maximum * FULLEST);
+        let needed = (self.dearest * MARGIN + surprises).min(self.maximum * FULLEST);
         self.at + ((needed - self.level) / self.restore_rate).clamp(0.0, LONGEST_WAIT)
     }
 
