@@ -4,7 +4,7 @@ NODE_BIN := tests/node_modules/.bin
 CARGO_FLAGS := --locked
 NPM_FLAGS := --ignore-scripts --no-audit --no-fund --loglevel=error
 
-.PHONY: demo test lint format build dist bench experiments generate php-headers test-packages
+.PHONY: demo test lint format build dist bench experiments test-install fuzz generate php-headers test-packages
 
 demo:
 	cargo build $(CARGO_FLAGS) -p steadycall-cli
@@ -41,17 +41,34 @@ build: $(VENV)/ready $(NODE_BIN) test-packages
 	install target/debug/libsteadycall_python.so bindings-python/python/steadycall/_native.abi3.so
 	install target/debug/libsteadycall_node.so bindings-node/steadycall.node
 
+# zig links against an old glibc, so that the packages run on old systems too.
+dist: TARGET = $(shell uname -m)-unknown-linux-gnu
+dist: BUILT = target/$(TARGET)/release
+dist: export PATH := $(abspath $(VENV))/bin:$(PATH)
 dist: $(VENV)/ready php-headers
-	rm -rf dist build/npm
-	mkdir -p dist build/npm/bindings-node
-	cargo build $(CARGO_FLAGS) --release -p steadycall-cli -p steadycall-node -p steadycall-php
-	cp target/release/steadycall dist/steadycall
-	cp target/release/libsteadycall_php.so dist/steadycall.so
+	rm -rf dist build/npm build/wheel
+	mkdir -p dist build/npm/bindings-node build/wheel/scripts
+	cargo zigbuild $(CARGO_FLAGS) --release --target $(TARGET).2.28 \
+		-p steadycall-cli -p steadycall-node -p steadycall-php
+	cp $(BUILT)/steadycall dist/
+	cp $(BUILT)/steadycall build/wheel/scripts/
+	cp $(BUILT)/libsteadycall_php.so dist/steadycall.so
 	cp -r bindings-node/lib build/npm/bindings-node/
-	cp target/release/libsteadycall_node.so build/npm/bindings-node/steadycall.node
+	cp $(BUILT)/libsteadycall_node.so build/npm/bindings-node/steadycall.node
 	cp package.json README.md LICENSE build/npm/
-	npm pack --silent --pack-destination dist ./build/npm
-	$(VENV)/bin/maturin build $(CARGO_FLAGS) --release --out dist
+	cd build/npm && npm pkg delete scripts && npm pack --silent --pack-destination ../../dist
+	maturin build $(CARGO_FLAGS) --release --zig --compatibility manylinux_2_28 --out dist \
+		--target-dir target/wheel
+
+# From the last commit, with other versions of each runtime. It needs micromamba.
+test-install: dist
+	cargo build $(CARGO_FLAGS) -p steadycall-cli
+	rm -rf build/sdist
+	$(VENV)/bin/maturin sdist --out build/sdist
+	$(VENV)/bin/pytest -q tests/install $(PARTS)
+
+fuzz:
+	tests/fuzz/run $(or $(SECONDS),60)
 
 # PARTS picks tables and hosts, as in `make bench PARTS="calls PHP"`.
 bench: dist
@@ -64,8 +81,8 @@ bench: dist
 	cd tests/bench && npm ci $(NPM_FLAGS) && npm install $(NPM_FLAGS) --no-save ../../dist/*.tgz
 	PYTHONPATH=tests build/bench/bin/python tests/bench/run.py $(PARTS)
 
-# Minutes of real time, so not among the tests. PARTS picks from herd, outage, limit_req
-# and crashes.
+# Minutes of real time, so not among the tests. PARTS picks from herd, outage, limit_req,
+# crashes and fpm.
 experiments: build
 	$(VENV)/bin/python tests/experiments.py $(PARTS)
 
@@ -74,7 +91,8 @@ php-headers:
 
 test-packages: php-headers
 	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log redis-server \
-		jq postgresql mariadb-server php-pgsql php-mysql
+		jq postgresql mariadb-server php-pgsql php-mysql php-sqlite3 php-fpm tinyproxy-bin brotli \
+		zstd chromium fonts-dejavu-core
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -c 'import ensurepip' 2>/dev/null || tools/install-debian python3-venv

@@ -1,4 +1,4 @@
-"""Prints the figures of docs/pacing.md and docs/journal.md that need real processes and real time."""
+"""Prints the manual's figures that need real processes and real time."""
 
 import json
 import os
@@ -165,9 +165,18 @@ def crashes():
         print(f"{kind}, keys {'honoured' if protected else 'ignored'}: {counts}", flush=True)
 
 
+def fpm():
+    test = [ROOT / "tests/hosts/test_php_hosts.py", "-k", "memory_is_flat"]
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-qs", *test],
+        env={**os.environ, "FPM_PAGES": "100000"},
+        check=True,
+    )
+
+
 if __name__ == "__main__":
     os.environ["PYTHONPATH"] = str(ROOT / "bindings-python" / "python")
-    for part in (herd, outage, limit_req, crashes):
+    for part in (herd, outage, limit_req, crashes, fpm):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             with tempfile.TemporaryDirectory() as os.environ["STEADYCALL_STATE_DIR"]:
                 print(f"\n{part.__name__}", flush=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 
 import pytest
@@ -55,3 +56,27 @@ def test_the_readmes_example_survives_a_lost_reply(steps, sandbox, tmp_path, mon
         assert done.returncode == 0, done.stdout + done.stderr
     tally = run("command", url, "{ tally { orders } }").response["data"]["tally"]
     assert tally == {"orders": 1}
+
+
+def test_packages_are_small_and_run_on_glibc_2_28(tmp_path):
+    [wheel], [tarball] = DIST.glob("*manylinux_2_28*.whl"), DIST.glob("*.tgz")
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+    shutil.unpack_archive(tarball, tmp_path, "gztar")
+    binaries = [DIST / "steadycall", DIST / "steadycall.so"]
+    binaries += [path for name in ("*.so", "*.node", "scripts/*") for path in tmp_path.rglob(name)]
+    assert len(binaries) == 5
+    for path in binaries:
+        needs = execute(["objdump", "-p", path]).stdout
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) <= 28
+        assert not re.search("NEEDED.*(ssl|crypto|sqlite)", needs)
+    bindings = [path for path in binaries if path.suffix]
+    assert max(path.stat().st_size for path in [wheel, tarball, *bindings]) < 15_000_000
+
+
+def test_there_is_one_version_number():
+    version = execute([DIST / "steadycall", "--version"]).stdout.split()[1]
+    assert json.loads((ROOT / "package.json").read_text())["version"] == version
+    assert re.search("^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == version
+    assert len(list(DIST.glob(f"steadycall-{version}[-.]*"))) == 2
+    php = ["php", "-d", f"extension={DIST}/steadycall.so", "-r", "echo phpversion('steadycall');"]
+    assert execute(php).stdout == version

@@ -1,5 +1,6 @@
 //! `Steadycall\Journal`: writes that are recorded now, and delivered by a worker.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use ext_php_rs::prelude::*;
@@ -66,6 +67,20 @@ impl Journal {
         hooks: &Hooks,
         verb: impl FnOnce(Outbox) -> Result<Chore, Error>,
     ) -> PhpResult<Zval> {
-        finish(&mut Job::Chore(Outbox::of(&self.service).and_then(verb).map_err(exception)?), hooks)
+        let chore = Outbox::of(&self.service).and_then(verb).map_err(exception)?;
+        RUNNING.with_borrow_mut(|running| running.push(chore.clone()));
+        let result = finish(&mut Job::Chore(chore), hooks);
+        RUNNING.with_borrow_mut(Vec::pop);
+        result
     }
+}
+
+thread_local! {
+    /// A fatal error skips the dropping of a chore, which would then outlive its page.
+    static RUNNING: RefCell<Vec<Chore>> = const { RefCell::new(Vec::new()) };
+}
+
+pub extern "C" fn end_page(_kind: i32, _module: i32) -> i32 {
+    RUNNING.take();
+    0
 }

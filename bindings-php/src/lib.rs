@@ -31,6 +31,7 @@ fn startup(_kind: i32, _module: i32) -> i32 {
 pub fn module(module: ModuleBuilder) -> ModuleBuilder {
     module
         .name("steadycall")
+        .request_shutdown_function(journal::end_page)
         .class::<batch::Batch>()
         .class::<client::Client>()
         .class::<journal::Journal>()

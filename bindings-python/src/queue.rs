@@ -1,8 +1,6 @@
-//! Wakes an event loop through one descriptor, so that no Rust thread ever enters Python.
+//! Wakes an event loop through one socket, so that no Rust thread ever enters Python.
 
-use std::io::{Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::net::UnixStream;
+use std::io::Write;
 
 use pyo3::prelude::*;
 use steadycall::host;
@@ -10,26 +8,25 @@ use steadycall::host;
 #[pyclass(frozen, module = "steadycall._native")]
 pub struct Queue {
     pub ready: host::Queue,
-    bell: UnixStream,
 }
 
 #[pymethods]
 impl Queue {
+    /// Takes over one end of a socket pair, which must not block.
     #[new]
-    fn new() -> PyResult<Self> {
-        let (bell, rope) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
-        rope.set_nonblocking(true)?;
+    fn new(socket: u64) -> Self {
+        // SAFETY: Python has detached the socket, so it is ours alone.
+        #[cfg(unix)]
+        let rope: std::os::unix::net::UnixStream =
+            unsafe { std::os::fd::FromRawFd::from_raw_fd(socket as _) };
+        #[cfg(windows)]
+        let rope: std::net::TcpStream =
+            unsafe { std::os::windows::io::FromRawSocket::from_raw_socket(socket) };
         // A full or closed socket needs no more ringing.
-        Ok(Self { ready: host::Queue::new(move || drop((&rope).write(&[0]))), bell })
-    }
-
-    fn fileno(&self) -> RawFd {
-        self.bell.as_raw_fd()
+        Self { ready: host::Queue::new(move || drop((&rope).write(&[0]))) }
     }
 
     fn take_ready(&self) -> Vec<u32> {
-        let _ = (&self.bell).read(&mut [0; 16]);
         self.ready.take_ready()
     }
 }

@@ -6,6 +6,8 @@ mod driver;
 mod http;
 mod input;
 mod journal;
+mod lab;
+mod listener;
 mod paginate;
 mod profiles;
 mod report;
@@ -57,6 +59,8 @@ enum Command {
     Status(status::Args),
     /// Compare retry strategies on a herd of clients, in virtual time.
     Simulate(simulate::Args),
+    /// Watch a herd of clients in a browser, and compare ways of retrying.
+    Lab(lab::Args),
     /// Serve a print shop on loopback that fails when told to.
     Sandbox(sandbox::Args),
 }
@@ -80,6 +84,7 @@ fn main() -> ExitCode {
         Command::Journal(command) => journal::run(command),
         Command::Status(args) => status::run(args),
         Command::Simulate(args) => simulate::run(args),
+        Command::Lab(args) => lab::run(args),
         Command::Sandbox(args) => sandbox::run(args),
     };
     result.unwrap_or_else(|error| report::failure(&error, cli.error_format))

@@ -1,6 +1,5 @@
 //! `steadycall sandbox`.
 
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -8,9 +7,8 @@ use std::time::Duration;
 use steadycall::Error;
 use steadycall_lab::sandbox::{self, Config, Fault, GRAPHQL_PATH};
 use steadycall_policy::Rate;
-use tokio::net::TcpListener;
 
-use crate::{input, report};
+use crate::{input, listener};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,17 +62,5 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
         chaos: args.chaos,
         seed: args.seed,
     };
-    let serve = async {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)).await?;
-        report::success(format!("http://{}{GRAPHQL_PATH}\n", listener.local_addr()?).as_bytes());
-        sandbox::serve(listener, config).await;
-        Ok(ExitCode::SUCCESS)
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.and_then(|runtime| runtime.block_on(serve)).map_err(|why| {
-        Error::input(format!(
-            "cannot listen on port {}: {why}; choose another with --port",
-            args.port
-        ))
-    })
+    listener::run(args.port, GRAPHQL_PATH, async |listener| sandbox::serve(listener, config).await)
 }

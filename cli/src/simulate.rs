@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::value_parser;
 use serde::Serialize;
 use steadycall::Error;
-use steadycall_lab::simulator::{Experiment, Strategy, Summary, herd};
+use steadycall_lab::simulator::{Experiment, Strategy, Summary, Unstable, herd};
 use steadycall_policy::Rate;
 
 use crate::{report, table};
@@ -44,7 +44,8 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     let experiment = Experiment {
         clients: args.clients as usize,
         duration: args.duration.into(),
-        gap: args.limit.gap(),
+        server: Unstable::new(args.limit.gap(), Unstable::PUBLISHED.stalls),
+        tuning: None,
     };
     let rows = Strategy::ALL.into_iter().map(|(strategy, label)| {
         let runs =

@@ -2,5 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+mod listen;
+pub mod live;
+pub mod page;
 pub mod sandbox;
 pub mod simulator;

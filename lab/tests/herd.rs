@@ -1,8 +1,9 @@
 //! The herd experiment: the model against the published rows, and steadycall against its targets.
 
-use steadycall_lab::simulator::{Experiment, Strategy, Summary, herd};
+use steadycall_lab::simulator::{Experiment, Strategy, Summary, Unstable, herd};
 
-const PUBLISHED: Experiment = Experiment { clients: 10, duration: 120.0, gap: 0.3 };
+const PUBLISHED: Experiment =
+    Experiment { clients: 10, duration: 120.0, server: Unstable::PUBLISHED, tuning: None };
 
 fn runs(experiment: Experiment, strategy: Strategy) -> impl Iterator<Item = Summary> {
     (0..100).map(move |seed| Summary::of([herd(experiment, strategy, seed)]))

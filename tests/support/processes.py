@@ -36,7 +36,7 @@ def running(arguments, port=None, **popen):
             process.terminate()
 
 
-def peak_megabytes(process):
+def peak_megabytes(process, succeeds=True):
     """Waits for it, and gives the most memory that it held."""
     peak = 0
     while process.poll() is None:
@@ -44,7 +44,7 @@ def peak_megabytes(process):
             status = Path(f"/proc/{process.pid}/status").read_text()
             peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
         time.sleep(0.002)
-    assert process.returncode == 0
+    assert (process.returncode == 0) == succeeds
     return peak
 
 

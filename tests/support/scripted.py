@@ -99,6 +99,8 @@ class _Connection(socketserver.BaseRequestHandler):
 
 
 def _body(reply):
+    if "bytes" in reply:
+        return reply["bytes"]
     if "nest" in reply:
         return b'{"data":{"a":' + b"[" * (reply["nest"] - 1) + b"]" * (reply["nest"] - 1) + b"}}"
     if "pad" in reply:

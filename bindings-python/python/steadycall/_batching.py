@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._calling import DONE, FAILED, TOKEN, WAIT
+from ._calling import DONE, FAILED, TOKEN, WAIT, bell_for_greenlets
 from ._errors import InputError
 from ._hooks import Hooks, logger
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from . import _native
+    from ._bell import Bell
     from ._hooks import Hook
 
 # What only `Batch.step` asks for; `batch.rs` has the same numbers.
@@ -36,8 +37,10 @@ class Batching(Hooks):
 
     def blocking(self, service: _native.Service) -> Generator[Any]:
         self.take_items("__iter__")
-        self.batch, self.forgotten = service.batch(self.options), True
-        return self._blocking()
+        bell = bell_for_greenlets()
+        self.batch = service.batch(self.options, bell.queue if bell else None)
+        self.forgotten = True
+        return self._blocking(bell)
 
     def on_loop(self, service: _native.Service) -> AsyncGenerator[Any]:
         self.take_items("__aiter__", "__iter__")
@@ -52,7 +55,7 @@ class Batching(Hooks):
             raise InputError("items must be an iterable of mappings")
         self.items = start()
 
-    def _blocking(self) -> Generator[Any]:
+    def _blocking(self, bell: Bell | None) -> Generator[Any]:
         self.forgotten = False
         self.start_trace(self.batch)
         try:
@@ -60,6 +63,8 @@ class Batching(Hooks):
                 step, value = self.batch.step(True)
                 if step == WANTED:
                     self.pull(self.items.__next__)
+                elif step == WAIT and bell:
+                    bell.wait_in_greenlet()
                 elif step == TOKEN:
                     self.fetch_token(value)
                 elif step == DONE:

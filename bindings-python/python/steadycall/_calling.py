@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sys import modules
+
 from . import _native
 from ._errors import SteadycallError, from_record
 from ._hooks import Hooks, logger, take_hook
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
+    from ._bell import Bell
     from ._hooks import Hook
     from ._options import ClientOptions
     from ._waker import Waker
@@ -60,12 +63,15 @@ class Calling(Hooks):
     def finish(self) -> Any:
         """Blocks until the call is over."""
         self.start_trace(self.call)
+        bell = bell_for_greenlets()
         try:
             while True:
-                step, value = self.call.step()
+                step, value = self.call.step(bell.queue) if bell else self.call.step()
                 if step == DONE:
                     return self.succeeded(value)
-                if step == FAILED:
+                if step == WAIT and bell:
+                    bell.wait_in_greenlet()
+                elif step == FAILED:
                     self.report(value)
                 elif step == TOKEN:
                     self.fetch_token(value)
@@ -129,6 +135,15 @@ class Calling(Hooks):
                 logger().warning("%s (idempotency key %s)", error, error.idempotency_key)
         if self.trace is not None:
             self.trace.end(error)
+
+
+def bell_for_greenlets() -> Bell | None:
+    """Under gevent, blocking this thread would stop every other greenlet."""
+    if "gevent" not in modules:
+        return None
+    from ._bell import Bell
+
+    return Bell()
 
 
 def _current_waker() -> tuple[AbstractEventLoop, Waker]:

@@ -6,19 +6,19 @@ from asyncio import AbstractEventLoop, Future, get_running_loop
 from itertools import count
 from weakref import WeakKeyDictionary
 
-from ._native import Queue
+from ._bell import Bell
 
 
-class Waker:
+class Waker(Bell):
     """It holds no reference to its loop, so that a closed loop takes it along."""
 
     def __init__(self) -> None:
-        self.queue = Queue()
+        super().__init__()
         self.tickets = count()
         self.waiting: dict[int, Future[None]] = {}
 
     def wake(self) -> None:
-        for ticket in self.queue.take_ready():
+        for ticket in self.take_ready():
             future = self.waiting.pop(ticket, None)
             if future is not None and not future.done():
                 future.set_result(None)
@@ -31,6 +31,7 @@ def current() -> tuple[AbstractEventLoop, Waker]:
     loop = get_running_loop()
     waker = _wakers.get(loop)
     if waker is None:
-        waker = _wakers[loop] = Waker()
-        loop.add_reader(waker.queue.fileno(), waker.wake)
+        waker = Waker()
+        loop.add_reader(waker.socket.fileno(), waker.wake)
+        _wakers[loop] = waker
     return loop, waker

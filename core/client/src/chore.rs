@@ -15,7 +15,8 @@ use crate::service::Service;
 use crate::tokens::Asking;
 use crate::{Attempt, Category, Error, ErrorKind, ErrorRecord};
 
-/// Dropping it asks the work to stop.
+/// Dropping it, or any clone of it, asks the work to stop.
+#[derive(Clone)]
 pub struct Chore(Mailbox, Arc<Service>);
 
 #[derive(Clone, Default)]

@@ -4,25 +4,16 @@ use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CONTENT_LENGTH, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Channel, Full};
+use http_body_util::{BodyExt, Channel};
 use serde_json::json;
 
 use super::faults::Mishap;
-
-pub type Answer = Response<BoxBody<Bytes, io::Error>>;
+use crate::listen::{Answer, json, typed};
 
 /// Longer than any client's default patience.
 const STALL: Duration = Duration::from_secs(600);
-
-pub fn json(status: StatusCode, body: impl Into<Bytes>) -> Answer {
-    let mut answer = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed());
-    *answer.status_mut() = status;
-    answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    answer
-}
 
 pub fn error(status: StatusCode, code: &str, sub_code: Option<&str>, message: &str) -> Answer {
     let extensions = json!({ "code": code, "subCode": sub_code });
@@ -54,9 +45,7 @@ pub async fn mishap(mishap: Mishap) -> io::Result<Answer> {
         Mishap::Internal => Ok(error(StatusCode::OK, "INTERNAL", None, "internal error")),
         Mishap::Throttle(wait) => Ok(throttled(wait)),
         Mishap::Status(status) => {
-            let mut answer = json(status, format!("<html><h1>{status}</h1></html>"));
-            answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/html"));
-            Ok(answer)
+            Ok(typed(status, "text/html", format!("<html><h1>{status}</h1></html>")))
         }
     }
 }

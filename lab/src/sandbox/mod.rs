@@ -13,11 +13,10 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
 use steadycall_policy::Rate;
 use tokio::net::TcpListener;
 
-use answer::Answer;
+use crate::listen::{Answer, json, listen};
 use faults::Schedule;
 pub use faults::{Fault, parse_script};
 use keys::{Claim, Keys};
@@ -53,7 +52,7 @@ struct State {
     window: (Instant, f64),
 }
 
-/// Serves until the process ends.
+/// Serves until it is dropped.
 pub async fn serve(listener: TcpListener, config: Config) {
     let sandbox = Arc::new(Sandbox {
         authorization: format!("Bearer {}", config.token),
@@ -66,20 +65,7 @@ pub async fn serve(listener: TcpListener, config: Config) {
             window: (Instant::now(), 0.0),
         }),
     });
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            // Out of descriptors, most likely; some will come back.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        let sandbox = sandbox.clone();
-        let service = hyper::service::service_fn(move |request| sandbox.clone().handle(request));
-        tokio::spawn(
-            hyper::server::conn::http1::Builder::new()
-                .serve_connection(TokioIo::new(stream), service),
-        );
-    }
+    listen(listener, move |request| sandbox.clone().handle(request)).await;
 }
 
 impl Sandbox {
@@ -129,7 +115,7 @@ impl Sandbox {
             (Method::POST, FAULTS_PATH) => match parse_script(&String::from_utf8_lossy(&body)) {
                 Ok(script) => {
                     self.state().faults.script = script.into();
-                    Ok(answer::json(StatusCode::OK, "{}"))
+                    Ok(json(StatusCode::OK, "{}"))
                 }
                 Err(why) => refuse(StatusCode::BAD_REQUEST, "BAD_REQUEST", &why),
             },
@@ -212,7 +198,7 @@ impl Sandbox {
                 );
             }
             Some(Claim::Stored(stored)) => {
-                let mut answer = answer::json(StatusCode::OK, stored);
+                let mut answer = json(StatusCode::OK, stored);
                 answer
                     .headers_mut()
                     .insert("idempotency-replayed", HeaderValue::from_static("true"));
@@ -230,6 +216,6 @@ impl Sandbox {
         if let (Some(keys), Some(key)) = (&mut self.state().keys, &key) {
             keys.settle(key, (response.data != async_graphql::Value::Null).then(|| text.clone()));
         }
-        answer::json(StatusCode::OK, text)
+        json(StatusCode::OK, text)
     }
 }

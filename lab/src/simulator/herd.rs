@@ -2,28 +2,25 @@
 //!
 //! Its rules are those of `demo-retry` in github.com/clicksign/docs-clicksign-api.
 
-use http::StatusCode;
-use rand::RngExt;
-use rand::rngs::SmallRng;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use steadycall_policy::{Backoff, Caller, Jitter, Limits, Seconds};
 
-use super::{Call, Reply, Tally, World};
+use super::{Call, Tally, Unstable, World};
 
-const FIRST_TICK: Seconds = 8.0;
+pub const FIRST_TICK: Seconds = 8.0;
 const TICK: Seconds = 10.0;
-const STALL: Seconds = 10.0;
 const TIMEOUT: Seconds = 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Experiment {
     pub clients: usize,
     pub duration: Seconds,
-    /// The server refuses a call that comes sooner than this after the last that it admitted.
-    pub gap: Seconds,
+    pub server: Unstable,
+    /// For every strategy, in place of the published limits and of steadycall's defaults.
+    pub tuning: Option<Limits>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strategy {
     NoRetry,
@@ -49,42 +46,42 @@ impl Strategy {
         (Self::Declared, "steadycall, rate declared"),
     ];
 
-    fn limits(self) -> Limits {
-        let (max_attempts, base_delay, max_delay, jitter) = match self {
-            Self::NoRetry => (1, 0.0, 0.0, Jitter::None),
-            Self::Immediate => (10, 0.0, 0.0, Jitter::None),
-            Self::Exponential => (10, 1.0, 4.0, Jitter::None),
-            Self::ExponentialWithJitter => (10, 1.0, 4.0, Jitter::Centered),
-            _ => return Limits { timeout: TIMEOUT, ..Limits::DEFAULT },
-        };
-        let backoff = Backoff { base_delay, max_delay, jitter };
-        Limits { max_attempts, backoff, timeout: TIMEOUT, ..Limits::DEFAULT }
+    pub fn limits(self, tuning: Option<Limits>) -> Limits {
+        let own = Limits { timeout: TIMEOUT, ..Limits::DEFAULT };
+        let backoff = Backoff { base_delay: 1.0, max_delay: 4.0, jitter: Jitter::Centered };
+        let loops = tuning.unwrap_or(Limits { max_attempts: 10, backoff, ..own });
+        let steady = Backoff { jitter: Jitter::None, ..loops.backoff };
+        let at_once =
+            Limits { backoff: Backoff { base_delay: 0.0, max_delay: 0.0, ..steady }, ..loops };
+        match self {
+            Self::NoRetry => Limits { max_attempts: 1, ..at_once },
+            Self::Immediate => at_once,
+            Self::Exponential => Limits { backoff: steady, ..loops },
+            Self::ExponentialWithJitter => loops,
+            _ => tuning.unwrap_or(own),
+        }
     }
 }
 
+/// When a client that is free at `now` next orders. One that is still busy skips a tick.
+pub fn next_tick(now: Seconds) -> Seconds {
+    FIRST_TICK + (((now - FIRST_TICK) / TICK).floor() + 1.0) * TICK
+}
+
 pub fn herd(experiment: Experiment, strategy: Strategy, seed: u64) -> Tally {
-    let mut last_admitted = Seconds::NEG_INFINITY;
-    let server = |_, now: Seconds, rng: &mut SmallRng| {
-        let latency = rng.random_range(0.1..0.2);
-        if now - last_admitted < experiment.gap {
-            return Reply::new(StatusCode::TOO_MANY_REQUESTS, latency);
-        }
-        last_admitted = now;
-        let stalls = matches!(now as u64 % 10, 2 | 3 | 5 | 7);
-        Reply::new(StatusCode::OK, if stalls { STALL } else { latency })
-    };
-    let mut world = World::new(server, seed);
+    let (mut world, limits) =
+        (World::new(experiment.server, seed), strategy.limits(experiment.tuning));
+    world.tally.timeline = experiment.tuning.map(|_| Vec::new());
     world.run(experiment.clients, |client, now| {
-        // A client that is still busy skips the tick.
-        let at = FIRST_TICK + (((now - FIRST_TICK) / TICK).floor() + 1.0) * TICK;
-        let gap = (strategy == Strategy::Declared).then_some(experiment.gap);
+        let (at, gap) =
+            (next_tick(now), (strategy == Strategy::Declared).then_some(experiment.server.gap));
         let governor = match strategy {
             Strategy::Process => Some(client),
             Strategy::Machine | Strategy::Declared => Some(0),
             _ => None,
         };
         let caller = Caller { gap, ..Caller::default() };
-        (at < experiment.duration).then(|| Call { at, limits: strategy.limits(), caller, governor })
+        (at < experiment.duration).then_some(Call { at, limits, caller, governor })
     });
     world.tally
 }

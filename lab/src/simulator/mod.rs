@@ -2,8 +2,10 @@
 
 mod herd;
 mod tally;
+mod unstable;
 mod world;
 
-pub use herd::{Experiment, Strategy, herd};
-pub use tally::{Summary, Tally};
+pub use herd::{Experiment, FIRST_TICK, Strategy, herd, next_tick};
+pub use tally::{Fate, Summary, Tally};
+pub use unstable::Unstable;
 pub use world::{Call, EPOCH, Reply, Server, World};

@@ -10,6 +10,16 @@ pub struct Tally {
     pub throttled: u64,
     /// When each order that was served began, and when it ended.
     pub served: Vec<(Seconds, Seconds)>,
+    /// If it is kept: when each call left, from which client, and how it ended.
+    pub timeline: Option<Vec<(Seconds, usize, Fate)>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Served,
+    Refused,
+    TimedOut,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -11,7 +11,7 @@ use steadycall_policy::{
     Quota, Safety, Seconds,
 };
 
-use super::Tally;
+use super::{Fate, Tally};
 
 /// What the servers' clocks show when a run begins.
 pub const EPOCH: Seconds = 1_800_000_000.0;
@@ -29,6 +29,14 @@ pub struct Reply {
 impl Reply {
     pub fn new(status: StatusCode, after: Seconds) -> Self {
         Self { after, status, headers: HeaderMap::new(), cost: None }
+    }
+
+    pub fn fate(&self, timeout: Seconds) -> Fate {
+        match self.status.is_success() {
+            _ if self.after > timeout => Fate::TimedOut,
+            true => Fate::Served,
+            false => Fate::Refused,
+        }
     }
 }
 
@@ -81,7 +89,8 @@ impl<S: Server> World<S> {
         let mut events: BinaryHeap<_> = (0..clients).map(|client| Reverse((0, client))).collect();
         while let Some(Reverse((time, client))) = events.pop() {
             let now = Seconds::from_bits(time);
-            let wake = running[client].as_mut().and_then(|running| self.advance(running, now));
+            let wake =
+                running[client].as_mut().and_then(|running| self.advance(client, running, now));
             let wake = wake.or_else(|| {
                 running[client] = workload(client, now).map(|call| self.begin(call));
                 Some(running[client].as_ref()?.call.at)
@@ -101,7 +110,7 @@ impl<S: Server> World<S> {
     }
 
     /// Gives the time to wake the call next, or none when it is over.
-    fn advance(&mut self, running: &mut Running, now: Seconds) -> Option<Seconds> {
+    fn advance(&mut self, client: usize, running: &mut Running, now: Seconds) -> Option<Seconds> {
         if let Some(reply) = running.awaited.take()
             && self.receive(running, reply, now)
         {
@@ -118,6 +127,10 @@ impl<S: Server> World<S> {
                 Action::Send { timeout } => {
                     self.tally.calls += 1;
                     let reply = self.server.answer(call.caller.operation, now, &mut self.rng);
+                    self.tally
+                        .timeline
+                        .iter_mut()
+                        .for_each(|calls| calls.push((now, client, reply.fate(timeout))));
                     let took = reply.after.min(timeout);
                     *awaited = Some((reply.after <= timeout).then_some(reply));
                     return Some(now + took);

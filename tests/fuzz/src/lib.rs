@@ -1,0 +1,130 @@
+//! What must hold for any bytes that a server, a user's profile or the shared state could hold.
+//! An input's first letter picks the reader. Inputs in `cases/` are seeds, and what was found.
+
+// The client's own readers, without the cost of instrumenting its network stack.
+#[path = "../../../core/client/src/json/scan.rs"]
+mod scan;
+#[path = "../../../core/client/src/json/split.rs"]
+mod split;
+#[path = "../../../core/client/src/json/text.rs"]
+mod text;
+
+use http::{HeaderMap, StatusCode};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use serde_json::Value;
+use steadycall_policy::*;
+
+const NOW: Seconds = 1_800_000_000.0;
+
+pub fn check(input: &[u8]) {
+    match input.split_first() {
+        Some((b'r', body)) => reply(&HeaderMap::new(), body, &built_in(body.len())),
+        Some((b'h', lines)) => reply(&headers(lines), b"", &built_in(lines.len())),
+        Some((b'p', text)) => profile(&String::from_utf8_lossy(text)),
+        Some((b'q', text)) => query(&String::from_utf8_lossy(text)),
+        Some((b's', bytes)) => {
+            postcard::from_bytes(bytes).into_iter().for_each(|state| govern(state, None))
+        }
+        _ => {}
+    }
+}
+
+fn built_in(pick: usize) -> std::sync::Arc<Profile> {
+    let (name, _) = Profile::built_in().nth(pick % Profile::built_in().count()).unwrap();
+    Profile::named(name).unwrap()
+}
+
+fn headers(lines: &[u8]) -> HeaderMap {
+    let header = |line: &[u8]| {
+        let (name, value) = line.split_at(line.iter().position(|byte| *byte == b':')?);
+        Some((name.try_into().ok()?, value[1..].try_into().ok()?))
+    };
+    lines.split(|byte| *byte == b'\n').filter_map(header).collect()
+}
+
+fn reply(headers: &HeaderMap, body: &[u8], profile: &Profile) {
+    let body = text::clean(body);
+    let found = scan::scan(&body, 512);
+    assert!(
+        found.too_deep || found.long_integers.iter().all(|range| body.get(range.clone()).is_some())
+    );
+    let envelope = &Envelope::parse(&body);
+    // The quick way to `data` must never accept what the plain way would not.
+    if let Some((data, shell)) = split::split_data(&body)
+        && let (Some(_), Ok(data)) =
+            (Envelope::parse(&shell).success(), serde_json::from_str::<Value>(data))
+    {
+        assert_eq!(
+            envelope.success().map(|it| serde_json::from_str(it.get()).unwrap()),
+            Some(data)
+        );
+    }
+    let refusals = envelope.success().and_then(|data| Refusals::find(data, &[], profile));
+    let payload_refused = refusals.as_ref().is_some_and(|it| it.is_total);
+    let problems = &refusals.map_or_else(|| envelope.problems(profile), |it| it.problems);
+    envelope.request_id(profile);
+    for status in [StatusCode::OK, StatusCode::TOO_MANY_REQUESTS] {
+        let reply = Reply { status, headers, envelope, problems, payload_refused, unix_now: NOW };
+        let failure = Failure::of(&reply, profile);
+        assert!(
+            failure.wait.is_none_or(|wait| wait.seconds() >= 0.0 && wait.seconds().is_finite())
+        );
+        let quota = Quota::read(headers, &profile.waits, NOW);
+        let news =
+            |failure| News::of(failure, true, quota).with_cost(Cost::read(envelope, profile));
+        govern(Governor::default(), Some([news(Some(&failure)), news(None)]));
+    }
+}
+
+fn profile(text: &str) {
+    if let Ok(profile) = Profile::parse(text, "fuzzed") {
+        assert!(profile.rate.is_none_or(|rate| rate.gap() >= 0.0 && rate.gap().is_finite()));
+        let body = br#"{"data":{"a":{"errors":[{"code":"X"}]}},"extensions":{"a":1}}"#;
+        reply(&headers(b"a: 1"), body, &profile);
+    }
+}
+
+fn query(text: &str) {
+    Fields::of(text);
+    let keys = KeyPlaces::find(text, None, &Profile::named("shopify").unwrap().writes);
+    keys.key(r#"{"k":"key"}"#);
+    document_writes(text, None);
+    canonical_document(text);
+}
+
+/// Whatever the governor has heard, a call comes to an end, and never spins.
+fn govern(mut governor: Governor, news: Option<[News; 2]>) {
+    let (mut now, mut rng) = (1.0, SmallRng::seed_from_u64(0));
+    let limits = Limits { deadline: 20.0, ..Limits::DEFAULT };
+    for (id, news) in
+        (0..3).zip(news.unwrap_or([News::of(None, true, None); 2]).into_iter().cycle())
+    {
+        let mut machine =
+            Machine::new(limits, Safety::Read, now).governed(Caller { id, ..Caller::default() });
+        let ended = (0..5000).any(|_| match machine.next(now) {
+            Action::Ask => {
+                machine.told(governor.ask(&machine.ask(now), now), now, &mut rng);
+                false
+            }
+            Action::WaitUntil(at) => {
+                now = at + 0.001;
+                false
+            }
+            Action::Send { .. } => {
+                governor.report(&machine.report(news, now), now);
+                true
+            }
+            Action::Reconcile | Action::Finish(_) => true,
+        });
+        assert!(ended && machine.retry_after().is_none_or(|wait| !wait.is_nan()));
+        governor.status(now);
+    }
+}
+
+#[test]
+fn every_kept_case_passes() {
+    let cases = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/cases")).unwrap();
+    let checked = cases.map(|case| check(&std::fs::read(case.unwrap().path()).unwrap()));
+    assert!(checked.count() >= 5);
+}
