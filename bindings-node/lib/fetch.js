@@ -33,6 +33,7 @@ function fetchOf(client, endpoint) {
 /**
  * @param {Request} request
  * @param {URL} endpoint
+ * @returns {Promise<{ query: string, variables?: object, operationName?: string }>}
  */
 async function operationOf(request, endpoint) {
   const { origin, pathname, searchParams } = new URL(request.url);
@@ -46,6 +47,7 @@ async function operationOf(request, endpoint) {
           variables: JSON.parse(searchParams.get('variables') ?? 'null'),
         }
       : request.json();
+  /** @type {any} */
   const operation = await read().catch(() => undefined);
   if (typeof operation?.query === 'string') return operation;
   throw new InputError('this fetch takes one query as JSON: no batch, upload or persisted query');

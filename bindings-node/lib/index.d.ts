@@ -3,6 +3,7 @@ import type {
   CoreCallOptions,
   CoreClientOptions,
   CoreDrainOptions,
+  CorePagesOptions,
   EnqueueOptions,
 } from './options.js';
 

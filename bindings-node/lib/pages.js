@@ -14,14 +14,16 @@ function nodesOf(pager, hooks) {
   let left = [];
   /** @type {Promise<boolean> | undefined} Shared, so that calls of `next` that overlap skip nothing. */
   let turning;
+  let pageEnd = engine.cursor(pager, 0);
   const turnPage = async () => {
     const ticket = orThrow(engine.nextPage(pager));
     if (ticket >= 0) left = (await finish(ticket, hooks, false)).reverse();
+    pageEnd = engine.cursor(pager, 0);
     return ticket >= 0;
   };
   return {
     get cursor() {
-      return engine.cursor(pager, left.length);
+      return left.length > 0 ? engine.cursor(pager, left.length) : pageEnd;
     },
     async next() {
       while (left.length === 0) {

@@ -5,7 +5,7 @@ function side(title, { answered, key, orders }) {
   const step = (isAnswered) =>
     element('li', {}, `${sending} ${isAnswered ? 'The reply arrives.' : 'The reply is lost.'}`);
   const row = ({ id, reference, product, quantity }) =>
-    element('li', {}, `#${id} · order ${reference} · ${quantity} × ${product}`);
+    element('li', { className: 'order' }, `#${id} · order ${reference} · ${quantity} × ${product}`);
   const isOne = orders.length === 1;
   return element(
     'article',

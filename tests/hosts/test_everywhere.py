@@ -10,7 +10,7 @@ from support.processes import free_port, peak_megabytes, running
 from support.scripted import OK
 from support.stores import PASSWORD
 
-ENCODERS = {"gzip": "gzip -1", "br": "brotli -q1", "zstd": "zstd -1"}
+ENCODERS = {"gzip": "gzip -1", "br": "brotli -q 1", "zstd": "zstd -1"}
 
 
 def encoded(encoding, source):
@@ -60,7 +60,12 @@ import logging, pickle, traceback
 logging.basicConfig(level=1)
 variables = {"a": "planted-variable"}
 things = [client, client.journal, client.paginate("{ a(after: $c) }", variables), client.batch([])]
-for call in (lambda: client.request(mutation, variables), lambda: client.journal.enqueue(mutation, variables, operation_id="a"), lambda: next(things[2]), lambda: client.request(mutation, {**variables, "b": object()})):
+for call in (
+    lambda: client.request(mutation, variables),
+    lambda: client.journal.enqueue(mutation, variables, operation_id="a"),
+    lambda: next(things[2]),
+    lambda: client.request(mutation, {**variables, "b": object()}),
+):
     try:
         call()
     except SteadycallError as error:
@@ -72,14 +77,22 @@ for thing in things:
 import { inspect } from 'node:util';
 const values = { a: 'planted-variable' };
 const things = [client, client.journal, client.fetch, client.paginate('{ a(after: $c) }', values), client.batch([])];
-const calls = [client.request(mutation, values), client.journal.enqueue(mutation, values, { operationId: 'a' }), things[3].next(), client.request(mutation, { ...values, b: NaN })];
+const calls = [client.request(mutation, values), client.journal.enqueue(mutation, values, { operationId: 'a' })];
+calls.push(things[3].next(), client.request(mutation, { ...values, b: NaN }));
 things.push(...(await Promise.allSettled(calls)));
 console.log(inspect(things, { showHidden: true, depth: null, getters: true }), JSON.stringify(things));
 """,
     "php": """
 $values = ['a' => 'planted-variable'];
 $things = [$client, $client->journal(), $client->paginate('{ a(after: $c) }', $values)];
-foreach ([fn () => $client->request($mutation, $values), fn () => $client->journal()->enqueue($mutation, $values, ['operation_id' => 'a']), fn () => $things[2]->valid(), fn () => $client->request($mutation, $values + ['b' => NAN]), fn () => new Steadycall\\Client('?', ['api_key' => $token])] as $call) {
+$calls = [
+    fn () => $client->request($mutation, $values),
+    fn () => $client->journal()->enqueue($mutation, $values, ['operation_id' => 'a']),
+    fn () => $things[2]->valid(),
+    fn () => $client->request($mutation, $values + ['b' => NAN]),
+    fn () => new Steadycall\\Client('?', ['api_key' => $token]),
+];
+foreach ($calls as $call) {
     try {
         $call();
     } catch (Steadycall\\SteadycallError $error) {

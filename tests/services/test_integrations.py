@@ -33,9 +33,31 @@ except TransportQueryError as error:
     assert references(endpoint) == ONE_ORDER
 
 
+def test_gqls_own_timeout_and_retry_do_not_write_twice(serve, tmp_path):
+    server = serve({"fault": "stall"}, {"json": {"data": {"ok": True}}})
+    script = """
+import asyncio, gql
+from gql.transport.exceptions import TransportQueryError
+from steadycall.gql import AsyncSteadycallTransport
+async def main():
+    transport = AsyncSteadycallTransport(AsyncClient(endpoint, api_key=token, **options))
+    session = await gql.Client(transport=transport, execute_timeout=1).connect_async(reconnecting=True)
+    try:
+        await session.execute(gql.gql(mutation))
+    except TransportQueryError as error:
+        print(error.__cause__.outcome)
+asyncio.run(main())
+"""
+    assert run_script("python", prelude("python", server.url) + script, tmp_path) == "unknown\n"
+    assert len(server.arrivals) == 1
+
+
 CLIENTS = {
-    "apollo": "(query, variables) => apollo[variables ? 'mutate' : 'query']({ [variables ? 'mutation' : 'query']: parse(query), variables }).then((it) => it.data, (it) => it.errors)",
-    "urql": "(query, variables) => urql[variables ? 'mutation' : 'query'](query, variables).then((it) => it.data ?? it.error.graphQLErrors)",
+    "apollo": """(text, variables) =>
+        (variables ? apollo.mutate({ mutation: parse(text), variables }) : apollo.query({ query: parse(text) }))
+        .then((it) => it.data, (it) => it.errors)""",
+    "urql": """(query, variables) =>
+        urql[variables ? 'mutation' : 'query'](query, variables).then((it) => it.data ?? it.error.graphQLErrors)""",
     "requests": "(query, variables) => requests.request(query, variables).catch((it) => it.response.errors)",
 }
 

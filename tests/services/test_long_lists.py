@@ -70,3 +70,34 @@ def test_the_cursor_never_runs_ahead_of_the_nodes(language, script, serve, tmp_p
     server = serve(*({"json": {"data": {"c": page}}} for page in (first, second)))
     printed = run_script(language, prelude(language, server.url) + script, tmp_path)
     assert printed.split() == ["-", "c2", "c3", "c4"]
+
+
+@pytest.mark.parametrize(
+    ("language", "script"),
+    [
+        (
+            "python",
+            """
+import asyncio
+pages = AsyncClient(endpoint).paginate("{ orders(after: $after) }", on_attempt=lambda _: print(pages.cursor or "-"))
+async def take():
+    return [node async for node in pages]
+async def main():
+    print(sum(map(len, await asyncio.gather(take(), take()))))
+asyncio.run(main())
+""",
+        ),
+        (
+            "js",
+            """
+const pages = client.paginate('{ orders(after: $after) }', null, { onAttempt: () => console.log(pages.cursor ?? '-') });
+let count = 0;
+await Promise.all([1, 2].map(async () => { for await (const _ of pages) count++; }));
+console.log(count);
+""",
+        ),
+    ],
+)
+def test_two_readers_share_it_and_a_hook_sees_no_later_cursor(language, script, serve, tmp_path):
+    printed = run_script(language, prelude(language, serve(orders(3, 2)).url) + script, tmp_path)
+    assert printed.split() == ["-", "1", "2", "6"]

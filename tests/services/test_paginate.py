@@ -65,6 +65,17 @@ def test_the_connection_is_the_field_that_takes_the_cursor(through, serve):
     assert found[:2] == ([1], [{"c": "x"}])
 
 
+def test_a_namesake_is_never_taken_for_the_connection(through, serve):
+    reply = page([1], "a", False)
+    reply["json"]["data"] = {
+        "viewer": page([9], "z", False)["json"]["data"]["shop"],
+        **reply["json"]["data"],
+    }
+    query = "query { viewer { orders } shop { orders(filter: {day: {after: $day}}, after: $c) } }"
+    assert "several" in walk(through, serve(reply), query)[2].error["message"]
+    assert walk(through, serve(reply), query, connection="shop.orders")[0] == [1]
+
+
 def test_what_cannot_be_paged_is_an_error(through, serve):
     for query, reply, words in [
         ("{ shop { orders { nodes } } }", page([1], "a"), "after: $after"),

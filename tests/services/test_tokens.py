@@ -103,3 +103,14 @@ def test_the_manuals_example(serve, tmp_path):
         "python", script + example("docs/integrations.md", "python", "access_token"), tmp_path
     )
     assert server.arrivals[-1].headers["Authorization"] == "Bearer fresh-token"
+
+
+def test_an_async_function_that_hangs_does_not_outlast_the_deadline(serve, tmp_path):
+    script = """
+import asyncio
+try:
+    asyncio.run(AsyncClient(endpoint, api_key=lambda: asyncio.sleep(999), deadline=0.2).request("{ ok }"))
+except UnavailableError as error:
+    print(error.kind)
+"""
+    assert run_script("python", prelude("python", serve().url) + script, tmp_path) == "timeout\n"

@@ -69,6 +69,14 @@ def test_what_cannot_be_uploaded_sends_nothing(front_end, serve, artwork):
     assert not server.arrivals
 
 
+def test_a_callers_key_gives_the_same_bytes_under_any_token(serve, artwork):
+    server, files = serve(), {"f.1": str(artwork), "f.0": str(artwork)}
+    for token in ("one-token", ["another-token"]):
+        call = {"files": files, "idempotency_key": "k"}
+        run("python", server.url, "mutation { a }", options={"api_key": token}, call_options=call)
+    assert server.arrivals[0].body == server.arrivals[1].body
+
+
 def test_a_name_stays_text(serve, artwork):
     server, file = serve(), {"path": str(artwork), "name": 'a"\r\nX: b.png'}
     run("python", server.url, "mutation { a }", call_options={"files": {"f": file}})

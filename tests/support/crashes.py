@@ -85,6 +85,6 @@ asyncio.run(main())
     assert [id for id, times in placed.items() if times > 1] == []
     assert set(states) == set(map(str, range(orders)))
     allowed = {"done"} if protected else {"done", "in_doubt"}
-    assert {id: state for id, state in states.items() if state not in allowed} == {}
+    assert set(states.values()) <= allowed, store.records("list", "--state=pending,sending,failed")
     assert [id for id, state in states.items() if state == "done" and id not in placed] == []
     return {**counts, **Counter(states.values()), "placed": len(placed)}

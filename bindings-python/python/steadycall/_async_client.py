@@ -53,7 +53,7 @@ class AsyncClient(BaseClient):
         variables: Mapping[str, Any] | None = None,
         **options: Unpack[PagesOptions],
     ) -> AsyncPages:
-        """The nodes of a Relay connection, for `async for`. Each page is fetched when it is needed."""
+        """The nodes of a Relay connection, for `async for`. Pages are fetched as needed."""
         from ._pages import AsyncPages
 
         return AsyncPages(self._service, self._hooks, query, variables, options)

@@ -102,7 +102,7 @@ class Batching(Hooks):
                     either = [woken] if coming is None or coming.done() else [woken, coming]
                     await wait(either, return_when=FIRST_COMPLETED)
                 elif step == TOKEN:
-                    await self.fetch_token_on_loop(value)
+                    self.fetch_token_on_loop(value)
                 elif step == DONE:
                     break
                 elif self.is_result(step, value):

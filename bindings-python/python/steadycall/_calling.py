@@ -96,7 +96,7 @@ class Calling(Hooks):
                 elif step == FAILED:
                     self.report(value)
                 elif step == TOKEN:
-                    await self.fetch_token_on_loop(value)
+                    self.fetch_token_on_loop(value)
                 else:
                     self.looked_up(await self.ask_on_loop(self.reconcile))
         except BaseException as exception:

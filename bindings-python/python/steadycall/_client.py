@@ -52,7 +52,7 @@ class Client(BaseClient):
         variables: Mapping[str, Any] | None = None,
         **options: Unpack[PagesOptions],
     ) -> Pages:
-        """The nodes of a Relay connection, for `for`. Each page is fetched when it is needed."""
+        """The nodes of a Relay connection, for `for`. Pages are fetched as needed."""
         from ._pages import Pages
 
         return Pages(self._service, self._hooks, query, variables, options)

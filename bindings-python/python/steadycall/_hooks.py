@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     Hook = Callable[..., Any]
 
 
+# A loop holds its tasks only weakly.
+_fetches: set[object] = set()
+
+
 def logger() -> Logger:
     import logging
 
@@ -90,8 +94,15 @@ class Hooks:
         finally:
             asking.release()
 
-    async def fetch_token_on_loop(self, asking: Any) -> None:
-        try:
-            asking.answer(await self.ask_on_loop(self.api_key))
-        finally:
-            asking.release()
+    def fetch_token_on_loop(self, asking: Any) -> None:
+        """In a task of its own, so that the call still keeps its deadline."""
+        from asyncio import ensure_future
+
+        async def fetch() -> None:
+            try:
+                asking.answer(await self.ask_on_loop(self.api_key))
+            finally:
+                asking.release()
+
+        _fetches.add(task := ensure_future(fetch()))
+        task.add_done_callback(_fetches.discard)

@@ -6,6 +6,8 @@ options go in `extra_args`.
 
 from __future__ import annotations
 
+from asyncio import CancelledError
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -15,7 +17,7 @@ from gql.transport import AsyncTransport, Transport
 from gql.transport.exceptions import TransportQueryError, TransportServerError
 from graphql import ExecutionResult
 
-from . import AsyncClient, Client, InputError, SteadycallError
+from . import AsyncClient, Client, InputError, SteadycallError, interrupted
 
 __all__ = ["AsyncSteadycallTransport", "SteadycallTransport"]
 
@@ -33,6 +35,8 @@ class SteadycallTransport(Transport):
 class AsyncSteadycallTransport(AsyncTransport):
     def __init__(self, client: AsyncClient) -> None:
         self.client = client
+        self._cut_short: deque[tuple[str, SteadycallError]] = deque(maxlen=1000)
+        """Writes that gql's own timeout left in doubt. Its reconnecting session repeats them."""
 
     async def connect(self) -> None:
         """Connections belong to the process."""
@@ -41,8 +45,18 @@ class AsyncSteadycallTransport(AsyncTransport):
         """Connections belong to the process."""
 
     async def execute(self, request: GraphQLRequest, extra_args: Any = None) -> ExecutionResult:
+        arguments = {**_arguments(request), **(extra_args or {})}
         with _as_gql_errors():
-            response = await self.client.execute(**_arguments(request), **extra_args or {})
+            for earlier in self._cut_short:
+                if earlier[0] == repr(arguments):
+                    self._cut_short.remove(earlier)
+                    raise earlier[1]
+            try:
+                response = await self.client.execute(**arguments)
+            except CancelledError as cancelled:
+                if (error := interrupted(cancelled)) and not error.safe_to_repeat:
+                    self._cut_short.append((repr(arguments), error))
+                raise
         return ExecutionResult(response.data, extensions=response.extensions)
 
     def subscribe(self, request: GraphQLRequest) -> NoReturn:

@@ -25,6 +25,6 @@ pub fn all(limits: Limits, jitter: &str) -> [(&'static str, String); 4] {
         ("Shell", format!("steadycall call request.json{shell}")),
         ("Python", format!("client = Client(\n    endpoint,\n{python})")),
         ("Node", format!("const client = new Client(endpoint, {{\n{node}}});")),
-        ("PHP", format!("$client = new Steadycall\\Client($endpoint, [\n{php}]);")),
+        ("PHP", format!("use Steadycall\\Client;\n\n$client = new Client($endpoint, [\n{php}]);")),
     ]
 }

@@ -6,7 +6,6 @@ use crate::chore::Chore;
 use crate::json::Decode;
 use crate::pages::Page;
 
-#[expect(clippy::large_enum_variant, reason = "nearly all are calls, and a box would cost each")]
 pub enum Job {
     Call(Call),
     Page(Page),

@@ -11,7 +11,6 @@ use steadycall_policy::{Limits, Protection, Safety, method_writes};
 use url::Url;
 
 use crate::document::{Aliases, Document, fingerprint};
-use crate::hasher::Hasher;
 use crate::journalled::Target;
 use crate::options::Scope;
 use crate::service::{Service, add_headers, default_header, header_name, header_value};
@@ -215,13 +214,9 @@ impl Request {
     }
 
     fn attach(&mut self, files: &Files) -> Result<(), Error> {
-        // No file can hold it, and a caller who repeats its own key sends the same bytes.
-        let tokens = credentials(&self.url, &self.headers);
-        let seed = match self.key.clone().filter(|_| !tokens.is_empty()) {
-            Some(key) => key,
-            None => random_key().map_err(|why| Error::input(why.to_string()))?,
-        };
-        let boundary = tokens.iter().fold(Hasher::new().add(seed), Hasher::add).hex(32);
+        let seed = self.key.clone().map_or_else(random_key, Ok);
+        let boundary =
+            files.boundary(&seed.map_err(|why| Error::input(why.to_string()))?, &self.body);
         let (opening, upload) = files.attach(&self.body, &boundary)?;
         (self.body, self.upload) = (opening, Some(upload));
         let (headers, kind) =

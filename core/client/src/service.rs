@@ -141,7 +141,7 @@ pub fn load_profile(name: &str) -> Result<(Arc<Profile>, Cow<'static, str>), Err
     {
         return Ok((profile, text.into()));
     }
-    if !name.ends_with(".toml") {
+    if !name.to_ascii_lowercase().ends_with(".toml") {
         let known = Profile::built_in().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
         return Err(Error::input(format!(
             "unknown profile {name:?}; give a .toml file, or one of {known}"

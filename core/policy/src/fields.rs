@@ -18,12 +18,17 @@ impl Fields {
         let tokens: Vec<_> =
             tokens.filter(|it| !matches!(it.kind(), Whitespace | Comment | Comma)).collect();
         let (mut fields, mut key, mut in_arguments) = (Self::default(), "", false);
+        // Within an argument's value, `after` is some input's own field.
+        let mut in_values = 0;
         let token =
             |at: Option<usize>| Some(tokens.get(at?)?).map(|token| (token.kind(), token.data()));
         for (at, this) in tokens.iter().enumerate() {
             let [before, second, third] = [1, 2, 3].map(|back| token(at.checked_sub(back)));
             match (this.kind(), before, second, third) {
                 (LParen | RParen, ..) => in_arguments = this.kind() == LParen,
+                (LCurly, ..) if in_arguments => in_values += 1,
+                (RCurly, ..) if in_arguments => in_values -= 1,
+                _ if in_values > 0 => {}
                 (Name, Some((Dollar, _)), Some((Colon, _)), Some((Name, "after"))) => {
                     fields.paged.push((key.into(), this.data().into()));
                 }

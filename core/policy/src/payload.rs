@@ -52,9 +52,11 @@ impl Search<'_> {
         errors: &mut Vec<&'a RawValue>,
     ) -> bool {
         if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
-            return items
-                .into_iter()
-                .fold(false, |more, item| self.take_errors(item, paths, errors) | more);
+            // A row without an error is one that was applied.
+            return items.into_iter().fold(false, |more, item| {
+                let before = errors.len();
+                self.take_errors(item, paths, errors) | more | (errors.len() == before)
+            });
         }
         if paths.is_empty() || !value.get().starts_with('{') {
             return value.get() != "null";

@@ -32,14 +32,14 @@ pub(super) struct PageInfo {
 }
 
 impl<'a> Connection<'a> {
-    /// None if `data` is not JSON; within, none if it has no such connection.
-    pub fn find(data: &'a str, whereabouts: &Whereabouts) -> Option<Option<Self>> {
+    /// None if `data` is not JSON; within, whatever might be the connection.
+    pub fn find(data: &'a str, whereabouts: &Whereabouts) -> Option<Vec<Self>> {
         let mut walk = Walk {
             reader: Jiter::new(data.as_bytes()),
             data,
             whereabouts,
             path: Vec::new(),
-            found: None,
+            found: Vec::new(),
         };
         let peek = walk.reader.peek().ok()?;
         walk.value(peek)?;
@@ -71,7 +71,7 @@ struct Walk<'a, 'w> {
     data: &'a str,
     whereabouts: &'w Whereabouts,
     path: Vec<String>,
-    found: Option<Connection<'a>>,
+    found: Vec<Connection<'a>>,
 }
 
 impl<'a> Walk<'a, '_> {
@@ -81,9 +81,7 @@ impl<'a> Walk<'a, '_> {
             Whereabouts::Key(key) => (true, self.path.last() == Some(key), false),
         };
         match peek {
-            _ if !may_lead_there || self.found.is_some() || self.path.len() > DEEPEST => {
-                self.skip(peek).map(drop)
-            }
+            _ if !may_lead_there || self.path.len() > DEEPEST => self.skip(peek).map(drop),
             Peek::Object => {
                 let mut here = Connection::default();
                 self.members(|walk, name, peek| match (is_there, name, peek) {
@@ -98,7 +96,7 @@ impl<'a> Walk<'a, '_> {
                     }
                     _ => walk.enter(name.into(), peek),
                 })?;
-                self.found = self.found.take().or(is_there.then_some(here));
+                self.found.extend(here.page_info.is_some().then_some(here));
                 Some(())
             }
             Peek::Array if enters_lists => {

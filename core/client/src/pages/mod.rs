@@ -176,10 +176,19 @@ impl<D: Decode> Decode for Nodes<'_, D> {
     type Value = Result<(D::Value, Turn), &'static str>;
 
     fn decode(&mut self, data: &str, _: usize) -> Option<Self::Value> {
-        let Some(connection) = Connection::find(data, self.whereabouts)? else {
-            return Some(Err(
-                "the reply has no such connection: it is null, or in a list, or its path is wrong",
-            ));
+        let found = Connection::find(data, self.whereabouts)?;
+        let connection = match &found[..] {
+            [only] => only,
+            [] => {
+                return Some(Err(
+                    "the reply has no such connection with pageInfo; is it null, or in a list?",
+                ));
+            }
+            _ => {
+                return Some(Err(
+                    "several fields have the connection's name; give its path as connection",
+                ));
+            }
         };
         let (Some(nodes), Some(info)) = (connection.nodes(), connection.page_info()) else {
             return Some(Err(

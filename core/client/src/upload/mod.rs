@@ -11,6 +11,7 @@ use std::{fs, io};
 use bytes::Bytes;
 use serde::Deserialize;
 
+use crate::hasher::Hasher;
 use crate::{Error, Json};
 pub(crate) use stream::{Stream, Unreadable};
 
@@ -76,7 +77,11 @@ impl Stamp {
 impl Files {
     /// Gives the variables, with null where each file goes.
     pub(crate) fn make_room(&self, variables: Option<Json>) -> Result<Json, Error> {
-        self.0.iter().try_fold(variables.unwrap_or(().into()), |variables, (path, _)| {
+        // A list grows by one at a time, so its places go in the order of their numbers.
+        let mut paths: Vec<_> = self.0.iter().map(|(path, _)| path).collect();
+        paths
+            .sort_by_key(|path| path.split('.').map(|step| (step.len(), step)).collect::<Vec<_>>());
+        paths.into_iter().try_fold(variables.unwrap_or(().into()), |variables, path| {
             let nowhere = || {
                 Error::input(format!("files names {path:?}, which is no place in the variables"))
             };
@@ -85,6 +90,17 @@ impl Files {
                 .filter(|_| !path.split('.').any(str::is_empty))
                 .ok_or_else(nowhere)
         })
+    }
+
+    /// A caller who repeats its own key sends the same bytes. No file can hold the boundary, for
+    /// it depends on the instant at which the file was written.
+    pub(crate) fn boundary(&self, seed: &str, operations: &[u8]) -> String {
+        let written =
+            self.0.iter().filter_map(|(_, file)| fs::metadata(&file.path).ok()?.modified().ok());
+        let written = written.filter_map(|at| {
+            Some(at.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_nanos().to_le_bytes())
+        });
+        written.fold(Hasher::new().add(seed).add(operations), Hasher::add).hex(32)
     }
 
     /// Gives the body up to the first file, and the rest.
