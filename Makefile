@@ -44,6 +44,8 @@ build: $(VENV)/ready $(NODE_BIN) test-packages
 # zig links against an old glibc, so that the packages run on old systems too.
 dist: TARGET = $(shell uname -m)-unknown-linux-gnu
 dist: BUILT = target/$(TARGET)/release
+# PHP's headers are read with the system's own.
+dist: export BINDGEN_EXTRA_CLANG_ARGS = -idirafter /usr/include -idirafter /usr/include/$(shell uname -m)-linux-gnu
 dist: export PATH := $(abspath $(VENV))/bin:$(PATH)
 dist: $(VENV)/ready php-headers
 	rm -rf dist build/npm build/wheel

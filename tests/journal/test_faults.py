@@ -152,6 +152,13 @@ def test_a_proxys_page_fails_no_write(file, shop, serve, status):
     assert client.drain().response["delivered"] == 1
 
 
+def test_a_reply_that_is_cut_does_not_end_a_drain(file, shop, serve):
+    client = shop(file, serve({"fault": "cut_body"}, OK).url)
+    client.enqueue("a"), client.enqueue("b")
+    drained = client.drain(call={"concurrency": 1}).response
+    assert (drained["in_doubt"], drained["delivered"]) == (1, 1)
+
+
 def test_a_new_version_of_shopifys_api_has_the_same_ids(file, shop, serve):
     server = serve()
     for version, token in [("2026-07", "old-token"), ("2026-10", "new-token")]:

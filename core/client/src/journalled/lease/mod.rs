@@ -297,8 +297,10 @@ pub(super) fn bid(timeout: Seconds, key_lifetime: Option<Seconds>) -> Result<Bid
 /// Whether a failure that no retry would mend says nothing of this write: a bad token or
 /// certificate, or a page from a proxy where GraphQL should be.
 pub(super) fn concerns_every_write(error: &Error, is_graphql: bool) -> bool {
-    let is_a_page =
-        is_graphql && error.errors.is_empty() && matches!(error.status, Some(..400 | 403..=405));
+    let is_a_page = is_graphql
+        && matches!(error.kind, ErrorKind::Http | ErrorKind::BadReply)
+        && error.errors.is_empty()
+        && matches!(error.status, Some(..400 | 403..=405));
     is_a_page
         || error.status == Some(401)
         || matches!(error.kind, ErrorKind::Tls | ErrorKind::Token)
