@@ -44,8 +44,9 @@ build: $(VENV)/ready $(NODE_BIN) test-packages
 # zig links against an old glibc, so that the packages run on old systems too.
 dist: TARGET = $(shell uname -m)-unknown-linux-gnu
 dist: BUILT = target/$(TARGET)/release
-# PHP's headers are read with the system's own.
-dist: export BINDGEN_EXTRA_CLANG_ARGS = -idirafter /usr/include -idirafter /usr/include/$(shell uname -m)-linux-gnu
+# zigbuild hides the system's C headers from bindgen, which needs them to read PHP's.
+dist: HEADERS = $(shell ls -d /usr/lib/llvm-*/lib/clang/*/include) /usr/include/$(shell uname -m)-linux-gnu /usr/include
+dist: export BINDGEN_EXTRA_CLANG_ARGS = $(HEADERS:%=-idirafter %)
 dist: export PATH := $(abspath $(VENV))/bin:$(PATH)
 dist: $(VENV)/ready php-headers
 	rm -rf dist build/npm build/wheel

@@ -34,7 +34,7 @@ function hatching(fate) {
 export function loadChart(holder) {
   const fills = { timed_out: colour('card'), refused: hatching('refused'), served: colour('served') };
   const bars = { paths: uPlot.paths.bars({ size: [0.8], align: 1 }), points: { show: false }, width: 1 };
-  const plot = chart(holder, 170, {
+  const plot = chart(holder, 150, {
     scales: { x: { time: false }, y: { range: (_, __, most) => [0, Math.max(12, most * 1.1)] } },
     axes: [timeAxis(), axis({ size: 36, incrs: [5, 10, 20, 50] })],
     series: [{}, ...Object.entries(fills).map(([fate, fill]) => ({ ...bars, fill, stroke: colour(fate) }))],

@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import everyday
 import journals
@@ -177,6 +178,26 @@ def fpm(rig, _):
         ours, curl = medians([lambda page=page: wrk(page, 1) for page in pages], 3)
     row = [f"{ours:,.0f}/s", f"{curl:,.0f}/s", f"{ours / curl:.0f}"]
     table("Pages under php-fpm", ["steadycall", "A curl handle for each page", "Times"], [row])
+
+
+def lab(*_):
+    def milliseconds(url, clients):
+        settings = {"attempts": 10, "first": 1, "cap": 4, "jitter": "centered", "timeout": 2}
+        body = json.dumps({**settings, "clients": clients, "limit": 300, "stalls": 4}).encode()
+        began = time.perf_counter()
+        urlopen(Request(f"{url}api/simulate", body, {"Content-Type": "application/json"})).read()
+        return 1000 * (time.perf_counter() - began)
+
+    with running(
+        [DIST / "steadycall", "lab", "--port=0"], stdout=subprocess.PIPE, text=True
+    ) as process:
+        url = process.stdout.readline().strip()
+        times = medians([lambda n=clients: milliseconds(url, n) for clients in (10, 100)])
+    table(
+        "The lab's five strategies",
+        ["10 clients", "100 clients"],
+        [[f"{it:.1f} ms" for it in times]],
+    )
 
 
 PARTS = [
