@@ -210,6 +210,7 @@ PARTS = [
     imports,
     command,
     fpm,
+    lab,
     *everyday.PARTS,
     *journals.PARTS,
 ]
