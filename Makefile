@@ -3,6 +3,8 @@ VENV := build/venv
 NODE_BIN := tests/node_modules/.bin
 CARGO_FLAGS := --locked
 NPM_FLAGS := --ignore-scripts --no-audit --no-fund --loglevel=error
+# Apart from the others, whose waits they would stretch.
+HEAVY_TESTS := tests/hosts tests/journal tests/services/test_long_lists.py tests/services/test_uploads.py
 
 .PHONY: demo test lint format build dist bench experiments test-install fuzz generate php-headers test-packages
 
@@ -13,7 +15,8 @@ demo:
 test: lint build dist
 	cargo test $(CARGO_FLAGS) --workspace
 	STEADYCALL_STATE_DIR=$$(mktemp -d -p build) node --test tests/node/*.test.mjs
-	$(VENV)/bin/pytest -q -n 4
+	$(VENV)/bin/pytest -q -n 4 $(HEAVY_TESTS:%=--ignore=%)
+	$(VENV)/bin/pytest -q -n 3 $(HEAVY_TESTS)
 
 lint: $(VENV)/ready $(NODE_BIN) test-packages
 	cargo fmt --check

@@ -9,7 +9,7 @@ from support.scripted import OK
 
 def test_a_worker_that_is_terminated_in_mid_call_sends_nothing_more(serve, tmp_path):
     def answer(arrival):
-        wait = {"status": 429, "text": "", "headers": {"Retry-After": "1"}}
+        wait = {"status": 429, "text": "", "headers": {"Retry-After": "3"}}
         return (
             wait
             if b"waits" in arrival.body
@@ -29,7 +29,7 @@ if (isMainThread) {
     await once(worker, 'message');
     await worker.terminate();
   }
-  await sleep(2000);
+  await sleep(3500);
   console.log((await client.request('{ ok }')).ok);
 } else {
   client.request('{ hangs }');

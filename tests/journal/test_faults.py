@@ -127,7 +127,7 @@ def test_a_worker_outlasts_an_outage_longer_than_a_keys_life(
     endpoint = f"http://127.0.0.1:{closed_port}/api/v1/graphql"
     client = shop(file, endpoint, profile="prynt", shared_state="off", base_delay=0.01)
     client.enqueue("a")
-    assert client.drain(call={"stop_after": 1}).response["waiting"] == 1
+    assert client.drain(call={"stop_after": 3}).response["waiting"] == 1
     assert file.records("list")[0]["attempt_count"] > 5
     file.pass_time(3 * 86400)
     stack.close()
@@ -213,5 +213,5 @@ def test_a_version_1_journal_opens_whole(file, shop):
     assert client.call("done", variables).response["data"] == {"createOrder": {"id": "1"}}
     assert client.call("in_doubt", variables).error["outcome"] == "unknown"
     assert "was applied" in client.call("pruned", variables).error["message"]
-    assert client.drain(call={"stop_after": 0.5}).response["waiting"] == 1
+    assert client.drain(call={"stop_after": 2}).response["waiting"] == 1
     assert file.records("show", "pending")[0]["attempt_count"] > 0

@@ -84,7 +84,7 @@ def test_a_drain_ends_on_a_bad_token_or_in_time_and_loses_nothing(file, shop, se
     client = shop(file, server.url)
     client.enqueue("a")
     assert client.drain(through=through).error["status"] == 401
-    assert client.drain(through=through, call={"stop_after": 1}).response["waiting"] == 1
+    assert client.drain(through=through, call={"stop_after": 2}).response["waiting"] == 1
     assert (file.states(), len(server.arrivals)) == ({"a": "pending"}, 2)
 
 

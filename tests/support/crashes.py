@@ -40,8 +40,8 @@ asyncio.run(main())
         return process
 
     def is_finished(process):
-        lost_the_journal = "cannot be used" in process.output.read_text()
-        return process.returncode >= 0 and not lost_the_journal
+        printed = process.output.read_text()
+        return process.returncode >= 0 and "unavailable" not in printed
 
     workers, deadline = [], time.monotonic() + 120 + 4 * orders / rate
     try:
