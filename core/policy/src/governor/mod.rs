@@ -67,6 +67,19 @@ struct Hold {
 impl Governor {
     /// Answers a call that is ready to send. One told to wait asks again, with the ticket.
     pub fn ask(&mut self, ask: &Ask, now: Seconds) -> Turn {
+        match self.decide(ask, now) {
+            // Only a damaged state gives such a time, and a call would spin on it.
+            Turn::Wait { seconds, .. } | Turn::Denied { retry_after: seconds, .. }
+                if !seconds.is_finite() =>
+            {
+                *self = Self::default();
+                self.decide(ask, now)
+            }
+            turn => turn,
+        }
+    }
+
+    fn decide(&mut self, ask: &Ask, now: Seconds) -> Turn {
         // Its own backoff spaces a lone call's attempts.
         let lone_retry = self.hear(ask.caller, ask.age, now) && ask.after.is_some();
         let charged = ask.after == Some(Answer::Failed) && !lone_retry;
