@@ -127,7 +127,9 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
                 assert!(timeout > 0.0 && timeout <= limits.timeout);
                 assert!(now + timeout <= limits.deadline + 1e-9);
                 assert!(now >= not_before, "sent before the stated wait");
-                let key_age = now - *first_sent.get_or_insert(now);
+                // A service cannot have stored a key that never left.
+                first_sent = first_sent.or((turn.reply.1 != "unsent").then_some(now));
+                let key_age = now - first_sent.unwrap_or(now);
                 let protected = protection.is_some_and(|key| key_age < key.key_lifetime);
                 assert!(open_doubt.is_none() || protected, "resent a write in doubt");
 
