@@ -6,7 +6,6 @@ const { encode } = require('./encode.js');
 const { engine, take, wait, wake } = require('./engine.js');
 const { errorFrom } = require('./errors.js');
 const { attemptFrom, fromRecord } = require('./records.js');
-const { watch } = require('./signals.js');
 
 /**
  * @typedef {Pick<import('./index.js').CallOptions, 'onAttempt' | 'reconcile' | 'signal'>} CallHooks
@@ -37,7 +36,7 @@ async function finish(ticket, { onAttempt, reconcile, signal, apiKey }, detailed
     aborted = errorFrom(take(), signal?.reason);
     wake(ticket);
   };
-  const unwatch = signal && watch(signal, abort);
+  const unwatch = signal && require('./signals.js').watch(signal, abort);
   const trace = startTrace(ticket);
   try {
     if (signal?.aborted) abort();

@@ -5,7 +5,8 @@ const { InputError } = require('./errors.js');
 
 const MAX_DEPTH = 512;
 const SHOWN_STEPS = 8;
-const LONE_SURROGATE = /\p{Surrogate}/u;
+// With the u flag a whole pair is one character, and does not match. `\p{…}` would slow the import.
+const LONE_SURROGATE = /[\ud800-\udfff]/u;
 
 /**
  * @param {string} root What an error calls the value.

@@ -36,7 +36,9 @@ struct Cli {
     error_format: ErrorFormat,
 }
 
+// Building every command's flags would cost each run time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Send a GraphQL request and print the reply.
     #[command(after_help = report::EXIT_STATUSES)]

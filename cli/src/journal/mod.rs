@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use steadycall::Error;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Record a write for a worker to deliver.
     Enqueue(outbox::Enqueue),

@@ -14,7 +14,7 @@ pub struct Place {
     pub json: bool,
 }
 
-/// Many shops and services may share a journal, and use the same ids.
+// Many shops and services may share a journal, and use the same ids.
 #[derive(clap::Args)]
 pub struct Filter {
     /// Only this endpoint's writes.
