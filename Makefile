@@ -98,7 +98,7 @@ php-headers:
 test-packages: php-headers
 	tools/install-debian nginx-light php-codesniffer php-curl php-psr-log redis-server \
 		jq postgresql mariadb-server php-pgsql php-mysql php-sqlite3 php-fpm tinyproxy-bin brotli \
-		zstd chromium fonts-dejavu-core
+		zstd chromium fonts-dejavu-core ruby ruby-graphql ruby-webrick libfaketime
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -c 'import ensurepip' 2>/dev/null || tools/install-debian python3-venv

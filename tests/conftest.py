@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import ssl
 import subprocess
@@ -12,6 +13,9 @@ from support import stores
 from support.front_ends import COMMAND, FRONT_ENDS, LIBRARIES, ROOT, TOKEN
 from support.processes import free_port, running
 from support.scripted import OK, Scripted
+
+# A shell's background jobs ignore SIGINT, and the Ctrl-C tests' children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

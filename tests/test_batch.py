@@ -101,10 +101,13 @@ def test_an_item_s_deadline_starts_when_it_is_admitted(batcher, serve):
     assert [item["data"]["n"] for item in result.results] == list(range(15))
 
 
-def test_a_moment_s_outage_does_not_put_every_write_in_doubt(serve):
+@pytest.mark.parametrize(
+    "trouble", [{"status": 503, "text": ""}, {"text": "<html>"}, {"json": {"errors": ["boom"]}}]
+)
+def test_a_moment_s_outage_does_not_put_every_write_in_doubt(serve, trouble):
     def answer(arrival):
         is_down = arrival.time - server.arrivals[0].time < 1.5
-        return {"status": 503, "text": ""} if is_down else echo(arrival)
+        return trouble if is_down else echo(arrival)
 
     server = serve(answer)
     results = run("command", server.url, batch=items(400, "mutation { n }")).results

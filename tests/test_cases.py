@@ -46,6 +46,8 @@ def check(name, expected, case, result, arrivals):
         assert result.response["data"] == expected
     elif name in ("error", "response"):
         assert {field: getattr(result, name)[field] for field in expected} == expected
+    elif name == "error_headers":
+        assert {header: result.error["headers"][header] for header in expected} == expected
     elif name == "lookups":
         assert result.lookups == expected
     elif name == "attempts":

@@ -7,7 +7,7 @@ from functools import cache
 from uuid import uuid4
 
 import pytest
-from steadycall import Client, RefusedError, SteadycallError, UnavailableError
+from steadycall import Client, SteadycallError
 from support.front_ends import run
 from support.processes import free_port, running
 from support.real_servers import SERVERS
@@ -119,7 +119,7 @@ def faults(url, stage, status, steps, **options):
     def drain():
         client.journal.enqueue(*write, **named)
         # A 401 ends a drain with its error, and a throttle would keep it going for ever.
-        with suppress(RefusedError, UnavailableError):
+        with suppress(SteadycallError):
             client.journal.drain(stop_after=0.02)
         entry, writes = client.journal.get(reference), count(url, reference)
         if entry.state == "pending" and entry.outcome != "unknown":

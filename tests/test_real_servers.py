@@ -25,8 +25,7 @@ def test_results_and_errors(server, stack):
 
         invalid = run(front_end, url, "mutation { nothing }").error
         assert (invalid["kind"], len(invalid["attempts"])) == ("graphql", 1)
-        # Strawberry answers 200 without a code, which proves nothing.
-        assert invalid["outcome"] == ("unknown" if server == "strawberry" else "not_applied")
+        assert invalid["outcome"] == "not_applied"
 
         partial = run(front_end, url, 'mutation { createOrder(reference: "p") explode }').error
         assert (partial["outcome"], partial["data"]) == (

@@ -111,7 +111,7 @@ async function* drive(items, isAsync, { onAttempt, signal, apiKey }, begin) {
       } else if (step === TOKEN) {
         fetchToken(ticket, apiKey);
       } else if (step === ERROR) {
-        yield errorFrom(take());
+        yield errorFrom(take(), undefined, engine.takeErrorBody());
       } else if (step === RESULT) {
         const data = take();
         if (onAttempt || trace) {

@@ -71,12 +71,10 @@ async function finish(ticket, { onAttempt, reconcile, signal, apiKey }, detailed
           .then(() => wake(ticket));
         await woken;
         if (aborted) break;
-        // `{ found: null }` is a miss that somebody forgot to check.
-        found = answer?.found === false ? undefined : answer?.found;
-        if (found == null) engine.lookedUp(ticket, answer?.absent === true);
-        else engine.found(ticket, encodeIfPossible(found));
+        const result = answer?.found;
+        if (engine.lookedUp(ticket, result != null, encodeIfPossible(result), answer?.absent === true)) found = result;
       } else {
-        throw errorFrom(take(), cause);
+        throw errorFrom(take(), cause, engine.takeErrorBody());
       }
     }
     throw aborted;

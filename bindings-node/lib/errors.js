@@ -19,6 +19,16 @@ class SteadycallError extends Error {
   idempotencyKey = null;
   retryAfterMs = null;
   safeToRepeat = true;
+
+  /** @param {ConstructorParameters<typeof Error>} parameters */
+  constructor(...parameters) {
+    super(...parameters);
+    // Not enumerable, so that logging the error does not log the whole reply.
+    Object.defineProperties(this, {
+      headers: { value: {}, writable: true },
+      body: { value: Buffer.alloc(0), writable: true },
+    });
+  }
 }
 class InputError extends SteadycallError {}
 class RefusedError extends SteadycallError {}
@@ -39,12 +49,13 @@ const BY_CATEGORY = {
 /**
  * @param {Record<string, any>} record
  * @param {unknown} [cause]
+ * @param {Uint8Array} [body]
  */
-function errorFrom({ category, message, ...record }, cause) {
+function errorFrom({ category, message, ...record }, cause, body) {
   const error = new BY_CATEGORY[category](message, cause === undefined ? {} : { cause });
   // The name by which JavaScript code knows a cancellation.
   if (record.kind === 'cancelled') error.name = 'AbortError';
-  return Object.assign(error, fromRecord(record));
+  return Object.assign(error, fromRecord(record), body && { body });
 }
 
 module.exports = { ...classes, errorFrom };

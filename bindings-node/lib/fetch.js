@@ -21,13 +21,30 @@ function fetchOf(client, endpoint) {
     try {
       const signal = init?.signal ?? request.signal;
       const reply = await client.execute(query, variables, { operationName, headers, signal });
-      const options = { status: reply.status ?? 200, headers: reply.headers };
+      const options = { status: statusWithBody(reply.status), headers: asBytes(reply.headers) };
       return new Response(/** @type {any} */ (reply.body), options);
     } catch (error) {
       if (!(error instanceof SteadycallError) || error.kind !== 'graphql') throw error;
       return refusal(error);
     }
   };
+}
+
+/**
+ * `Response` refuses any character beyond one byte, so a value is given as its bytes, as `fetch` does.
+ * @param {Record<string, string>} headers
+ * @returns {[string, string][]}
+ */
+function asBytes(headers) {
+  return Object.entries(headers).map(([name, value]) => [name, Buffer.from(value).toString('latin1')]);
+}
+
+/**
+ * `Response` refuses a body under some statuses, and that must not hide a write's result.
+ * @param {number | null} status
+ */
+function statusWithBody(status) {
+  return status === null || status === 205 ? 200 : Math.min(status, 599);
 }
 
 /**
@@ -63,7 +80,10 @@ function refusal({ errors, data, status, outcome, idempotencyKey, safeToRepeat, 
   const body = JSON.stringify({ errors: marked, data }, (_, value) =>
     typeof value === 'bigint' ? Number(value) : value,
   );
-  return new Response(body, { status, headers: { 'content-type': 'application/graphql-response+json' } });
+  return new Response(body, {
+    status: statusWithBody(status),
+    headers: { 'content-type': 'application/graphql-response+json' },
+  });
 }
 
 module.exports = { fetchOf };

@@ -32,7 +32,7 @@ export interface ClientOptions extends CoreClientOptions {
 export type Lookup<Data> = { found: Data } | { absent: true } | undefined;
 
 export interface CallOptions<Data = any> extends CoreCallOptions, Pick<ClientOptions, 'onAttempt'> {
-  /** Looks for an unprotected write in doubt, before it is sent again. */
+  /** Looks for a write in doubt, before it is sent again or reported as unknown. */
   reconcile?: () => Lookup<Data> | Promise<Lookup<Data>>;
   /** Ends the call with an error named AbortError, which tells its key and outcome. */
   signal?: AbortSignal;
@@ -161,6 +161,10 @@ export class SteadycallError extends Error {
   readonly params: any;
   readonly requestId: string | null;
   readonly status: number | null;
+  /** Of the last reply, with lower-case names. */
+  readonly headers: Record<string, string>;
+  /** The last reply's body, with any token masked. */
+  readonly body: Uint8Array;
   readonly errors: Record<string, any>[];
   readonly data: any;
   /** What became of a write. A read has none. */

@@ -20,8 +20,8 @@ export class Engine {
   http(service: Service, request: HttpRequest, options: Text, canReconcile: boolean): number | null;
   step(ticket: number): number | null;
   takeReady(): number[];
-  lookedUp(ticket: number, absent: boolean): void;
-  found(ticket: number, result: Text): void;
+  lookedUp(ticket: number, hasResult: boolean, result: Text, absent: boolean): boolean;
+  takeErrorBody(): Uint8Array;
   cancel(ticket: number): void;
   successfulAttempt(ticket: number): void;
   response(ticket: number): Uint8Array;

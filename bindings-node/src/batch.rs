@@ -39,7 +39,10 @@ impl Engine {
             BatchStep::Wanted => WANTED,
             BatchStep::Failed(attempt) => parser.give(&attempt, FAILED),
             BatchStep::Result(Ok(())) => RESULT,
-            BatchStep::Result(Err(error)) => parser.give(&error, ERROR),
+            BatchStep::Result(Err(error)) => {
+                self.error_body = error.body.to_vec();
+                parser.give(&error, ERROR)
+            }
             BatchStep::Token(asking) => self.ask_for_token(ticket, asking),
             BatchStep::Wait => WAIT,
             BatchStep::Done => DONE,

@@ -18,7 +18,8 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, Result};
 use napi_derive::napi;
 use steadycall::host::{
-    Asking, Batch, Call, Dialect, Job, Lane, Operation, Queue, Running, Scope, Service, Step,
+    Asking, Batch, Call, Dialect, Job, Lane, LookupAnswer, Operation, Queue, Running, Scope,
+    Service, Step,
 };
 use steadycall::{Body, Error, Json, Options};
 
@@ -44,6 +45,7 @@ pub struct Engine {
     batches: HashMap<u32, Batch>,
     askings: HashMap<u32, Asking>,
     last_ticket: u32,
+    error_body: Vec<u8>,
 }
 
 #[napi(object)]
@@ -68,7 +70,7 @@ impl Engine {
             wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
         let (calls, batches, askings) = Default::default();
-        Ok(Self { parse, queue, calls, batches, askings, last_ticket: 0 })
+        Ok(Self { parse, queue, calls, batches, askings, last_ticket: 0, error_body: Vec::new() })
     }
 
     #[napi(catch_unwind)]
@@ -148,7 +150,10 @@ impl Engine {
             Step::Reconcile => RECONCILE,
             Step::Token(asking) => self.ask_for_token(ticket, asking),
             Step::Done(Ok(())) => DONE,
-            Step::Done(Err(error)) => parser.give(&error, ERROR),
+            Step::Done(Err(error)) => {
+                self.error_body = error.body.to_vec();
+                parser.give(&error, ERROR)
+            }
         })
     }
 
@@ -157,16 +162,24 @@ impl Engine {
         self.queue.take_ready()
     }
 
+    /// Returns whether the write was found. `result` is missing if it has no JSON form.
     #[napi(catch_unwind)]
-    pub fn looked_up(&mut self, ticket: u32, absent: bool) {
-        self.call(ticket).into_iter().for_each(|call| call.looked_up(absent));
+    pub fn looked_up(
+        &mut self,
+        ticket: u32,
+        has_result: bool,
+        result: Option<String>,
+        absent: bool,
+    ) -> bool {
+        let result = result.map(Json::from_host).ok_or_else(|| Error::input("it is not JSON"));
+        let answer = LookupAnswer { found: has_result.then_some(result), absent };
+        self.call(ticket).is_some_and(|call| call.looked_up(answer))
     }
 
+    /// The body of the reply behind the error that a step last gave.
     #[napi(catch_unwind)]
-    pub fn found(&mut self, ticket: u32, result: Option<String>) {
-        if let Some(call) = self.call(ticket) {
-            call.found(result.map(Json::from_host));
-        }
+    pub fn take_error_body(&mut self) -> Buffer {
+        std::mem::take(&mut self.error_body).into()
     }
 
     /// Gives its span's name and attributes, or null for a batch or a chore.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ext_php_rs::exception::PhpResult;
 use ext_php_rs::types::{ZendHashTable, Zval};
-use steadycall::host::{Asking, Building, Call, Job, Step};
+use steadycall::host::{Asking, Building, Call, Job, LookupAnswer, Step};
 use steadycall::{Attempt, Error};
 
 use crate::classes::{self, exception_after};
@@ -118,16 +118,12 @@ pub fn finish(job: &mut Job, hooks: &Hooks) -> PhpResult<Zval> {
                         answer => answer.and_then(Result::ok),
                     };
                 let member = |name| Some(answer.as_ref()?.array()?.get(name)?.dereference());
-                // A null or false result is a miss that somebody forgot to check.
-                found = member("found")
-                    .filter(|found| !found.is_null() && !found.is_false())
-                    .map(Zval::shallow_clone);
-                match (job.call(), &found) {
-                    (Some(call), Some(found)) => call.found(encode::json("found", found).ok()),
-                    (Some(call), None) => {
-                        call.looked_up(member("absent").is_some_and(Zval::is_true))
-                    }
-                    (None, _) => {}
+                let answer = LookupAnswer {
+                    found: member("found").map(|found| encode::json("found", found)),
+                    absent: member("absent").is_some_and(Zval::is_true),
+                };
+                if job.call().is_some_and(|call| call.looked_up(answer)) {
+                    found = member("found").map(Zval::shallow_clone);
                 }
             }
             Step::Done(Ok(data)) => {

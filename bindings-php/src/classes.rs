@@ -27,7 +27,7 @@ const SUBCLASSES: [(Category, &str); 4] = [
 
 /// `Exception` has a `$code` of its own, an integer, so ours lives here and `code()` gives it.
 const CODE_PROPERTY: &str = "errorCode";
-const ERROR_FIELDS: &str = "kind sub_code params request_id status errors data outcome attempts idempotency_key retry_after safe_to_repeat";
+const ERROR_FIELDS: &str = "kind sub_code params request_id status headers errors data outcome attempts idempotency_key retry_after safe_to_repeat";
 const RESPONSE_FIELDS: &str =
     "extensions status headers request_id attempts idempotency_key reconciled replayed";
 
@@ -83,7 +83,7 @@ pub fn register() -> ext_php_rs::error::Result<()> {
         .method(getter("subCode", sub_code), MethodFlags::Public)
         .registration(|class, tables| {
             engine::declare_readonly(class, CODE_PROPERTY, false);
-            keep(class, tables, ERROR_FIELDS);
+            keep(class, tables, &format!("{ERROR_FIELDS} body"));
         })
         .register()?;
     engine::alias("Steadycall\\Prynt\\PryntApiError", class(ERROR));
@@ -165,6 +165,7 @@ pub fn error_object(error: &Error) -> Zval {
     ExecutorGlobals::get_mut().exception_ignore_args = ignored;
 
     fill(class(ERROR), &mut object, ERROR_FIELDS, &decode::record(error));
+    engine::set_property(class(ERROR), &mut object, "body", &decode::bytes(&error.body));
     engine::set_property(class(ERROR), &mut object, CODE_PROPERTY, &error.code.clone().zval());
     engine::set_property(ce::exception(), &mut object, "message", &error.message.as_str().zval());
     object.zval()

@@ -10,6 +10,10 @@ class SteadycallError extends \RuntimeException
     public readonly mixed $params;
     public readonly ?string $requestId;
     public readonly ?int $status;
+    /** @var array<string, string> Of the last reply, with lower-case names. */
+    public readonly array $headers;
+    /** The last reply's body, with any token masked. */
+    public readonly string $body;
     /** @var list<array<string, mixed>> */
     public readonly array $errors;
     public readonly ?array $data;

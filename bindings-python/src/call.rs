@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use steadycall::host::{Job, Running, Step};
+use steadycall::Error;
+use steadycall::host::{Job, LookupAnswer, Running, Step};
 
 use crate::decode::{decoder, record};
 use crate::queue::Queue;
@@ -58,14 +59,12 @@ impl Call {
         }
     }
 
-    fn looked_up(&mut self, absent: bool) {
-        self.call.call().into_iter().for_each(|call| call.looked_up(absent));
-    }
-
-    fn found(&mut self, result: &Bound<PyAny>) {
-        if let Some(call) = self.call.call() {
-            call.found(encode::json("result", result).ok());
-        }
+    /// Returns whether the write was found.
+    fn looked_up(&mut self, found: Option<&Bound<PyAny>>, absent: bool) -> bool {
+        let found = found.map(|result| {
+            encode::json("result", result).map_err(|why| Error::input(why.to_string()))
+        });
+        self.call.call().is_some_and(|call| call.looked_up(LookupAnswer { found, absent }))
     }
 
     /// Gives its span's name and attributes, unless it is a chore.

@@ -34,7 +34,9 @@ mod _native {
 /// The classes are Python's own, so that they pickle and can be subclassed.
 fn raise(py: Python, error: &steadycall::Error) -> PyErr {
     let build = || {
-        py.import("steadycall._errors")?.call_method1("from_record", (decode::record(py, error),))
+        let record = steadycall::host::error_record(&mut decode::decoder(py), error);
+        let body = pyo3::types::PyBytes::new(py, &error.body);
+        py.import("steadycall._errors")?.call_method1("from_record", (record, body))
     };
     build().map_or_else(|failure| failure, PyErr::from_value)
 }

@@ -2,9 +2,10 @@
 
 use std::env;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use steadycall::host::{Call, Job, KeepText, Lane, Operation, Step};
-use steadycall::{Error, Json, Lookup, Options, Response};
+use steadycall::host::{Call, Job, KeepText, Lane, LookupAnswer, Operation, Step};
+use steadycall::{Error, Json, Options, Response};
 
 use crate::input::{self, Members};
 use crate::report;
@@ -15,7 +16,7 @@ use crate::signals::{SIGNAL_CHECK, catch_signals};
 pub struct Driver {
     #[command(flatten)]
     pub settings: Settings,
-    /// A shell command that looks for an unprotected write in doubt, and prints
+    /// A shell command that looks for a write in doubt, and prints
     /// {"found": RESULT} or {"absent": true}.
     #[arg(long, value_name = "COMMAND")]
     reconcile: Option<String>,
@@ -71,24 +72,19 @@ pub fn finish<const OWN: u8>(
             }
             (Step::Failed(attempt), _) => report::log(attempt.message),
             (Step::Token(asking), _) => settings.fetch_token(asking),
-            (Step::Reconcile, Some(call)) => match reconcile.and_then(look_up) {
-                Some(Lookup::Found(result)) => call.found(Some(result)),
-                answer => call.looked_up(matches!(answer, Some(Lookup::Absent))),
-            },
+            (Step::Reconcile, Some(call)) => {
+                call.looked_up(reconcile.and_then(look_up).unwrap_or_default());
+            }
             (Step::Reconcile, None) => {}
             (Step::Done(result), _) => return result,
         }
     }
 }
 
-fn look_up(command: &str) -> Option<Lookup> {
-    let output = input::printed_by(command)?;
+/// None if the command fails, or prints anything but an object.
+fn look_up(command: &str) -> Option<LookupAnswer> {
+    let output = input::printed_by(command, Duration::MAX)?;
     let mut answer = Members::parse(&output).ok()?;
-    match (answer.json("found").ok()?, answer.json("absent").ok()?) {
-        (Some(found), None) if !matches!(found.as_str(), "null" | "false") => {
-            Some(Lookup::Found(found))
-        }
-        (None, Some(absent)) if absent.as_str() == "true" => Some(Lookup::Absent),
-        _ => None,
-    }
+    let absent = answer.json("absent").ok()?.is_some_and(|absent| absent.as_str() == "true");
+    Some(LookupAnswer { found: answer.json("found").transpose(), absent })
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde_json::value::RawValue;
 use steadycall::{Error, Json};
@@ -54,11 +56,20 @@ pub fn json(path: &Path, root: &str) -> Result<Json, Error> {
     )
 }
 
-/// What a shell command prints, if it succeeds.
-pub fn printed_by(command: &str) -> Option<String> {
+/// What a shell command prints, if it succeeds within `timeout`. Otherwise it is killed.
+pub fn printed_by(command: &str, timeout: Duration) -> Option<String> {
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let output = Command::new(shell).args([flag, command]).stderr(Stdio::inherit()).output();
-    String::from_utf8(output.ok().filter(|output| output.status.success())?.stdout).ok()
+    let mut command_line = Command::new(shell);
+    command_line.args([flag, command]).stdin(Stdio::null()).stdout(Stdio::piped());
+    let mut child = command_line.spawn().ok()?;
+    let (stdout, (sender, receiver)) = (child.stdout.take()?, mpsc::channel());
+    std::thread::spawn(move || sender.send(std::io::read_to_string(stdout)));
+    let printed = receiver.recv_timeout(timeout);
+    if printed.is_err() {
+        child.kill().ok()?;
+    }
+    child.wait().ok().filter(ExitStatus::success)?;
+    printed.ok()?.ok()
 }
 
 fn not_json(why: &serde_json::Error) -> String {

@@ -1,5 +1,6 @@
 //! What the command prints, and the status that it exits with.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -42,6 +43,20 @@ pub fn exit_status(category: Category) -> u8 {
     }
 }
 
+/// An error's JSON record, with the last reply's body as text.
+#[derive(Serialize)]
+pub struct ErrorWithBody<'a> {
+    #[serde(flatten)]
+    error: &'a Error,
+    body: Cow<'a, str>,
+}
+
+impl<'a> ErrorWithBody<'a> {
+    pub fn of(error: &'a Error) -> Self {
+        Self { error, body: String::from_utf8_lossy(&error.body) }
+    }
+}
+
 pub fn failure(error: &Error, format: ErrorFormat) -> ExitCode {
     #[derive(Serialize)]
     struct Reply<'a> {
@@ -56,7 +71,7 @@ pub fn failure(error: &Error, format: ErrorFormat) -> ExitCode {
     }
     let has_reply = !error.errors.is_empty() || error.data.is_some();
     let last_line = match format {
-        ErrorFormat::Json => Some(json_line(error)),
+        ErrorFormat::Json => Some(json_line(&ErrorWithBody::of(error))),
         ErrorFormat::Text => {
             has_reply.then(|| json_line(&Reply { errors: &error.errors, data: &error.data }))
         }

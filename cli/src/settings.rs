@@ -121,8 +121,9 @@ impl<const OWN: u8> Settings<OWN> {
     }
 
     pub fn fetch_token(&self, asking: Asking) {
-        let token = self.text(TOKEN_COMMAND).and_then(input::printed_by);
-        asking.answer(token.as_deref().ok_or("--api-key-command failed"));
+        let token =
+            self.text(TOKEN_COMMAND).and_then(|it| input::printed_by(it, asking.time_left()));
+        asking.answer(token.as_deref().ok_or("--api-key-command failed, or ran past --deadline"));
     }
 
     /// Those that are not the client's.

@@ -57,7 +57,7 @@ async function paginate(client) {
 function described(error) {
   console.error(inspect(error, { depth: 9 }));
   const category = error.name.replace('Error', '').replace('InDoubt', 'in_doubt').toLowerCase();
-  return toSnake({ ...error, message: error.message, category });
+  return toSnake({ ...error, headers: error.headers, body: String(error.body), message: error.message, category });
 }
 
 async function batch(client) {

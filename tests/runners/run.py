@@ -71,7 +71,7 @@ def call(client):
 def described(error):
     print(repr(error), file=sys.stderr)
     fields = {"message": str(error), "category": CATEGORIES[type(error)], "kind": error.kind}
-    return {**vars(error), **fields}
+    return {**vars(error), **fields, "body": error.body.decode()}
 
 
 async def collect(results):

@@ -181,3 +181,12 @@ def test_clicksigns_lost_reply_ends_with_one_envelope(language, serve, tmp_path)
         language, script + example("docs/profiles.md", language, "envelopes"), tmp_path
     )
     assert len(envelopes) == 1
+
+
+def test_fetch_gives_a_result_whatever_its_headers_hold(serve, tmp_path):
+    server = serve({"status": 205, "json": {"data": {"id": 1}}, "headers": {"X-Shop": "żółć 😀"}})
+    script = """
+const reply = await client.fetch(endpoint, { method: 'POST', body: JSON.stringify({ query: mutation }) });
+console.log((await reply.json()).data.id, Buffer.from(reply.headers.get('x-shop'), 'latin1').toString());
+"""
+    assert run_script("js", prelude("js", server.url) + script, tmp_path) == "1 żółć 😀\n"

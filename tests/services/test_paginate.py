@@ -86,3 +86,12 @@ def test_what_cannot_be_paged_is_an_error(through, serve):
     ]:
         ids, _, result = walk(through, serve(reply), query)
         assert (ids, words in result.error["message"]) == ([], True)
+
+
+def test_a_request_for_the_last_rows_is_refused(through, serve):
+    query = """query($first: Int, $last: Int, $after: String, $before: String) { shop {
+        orders(first: $first, last: $last, after: $after, before: $before) { nodes { id } } } }"""
+    server = serve(page([5, 6], "f", more=False))
+    _, asked, result = walk(through, server, query, {"last": 2})
+    assert (asked, "walks forwards" in result.error["message"]) == ([], True)
+    assert walk(through, server, query, {"first": 2, "last": None})[0] == [5, 6]

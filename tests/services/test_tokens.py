@@ -114,3 +114,43 @@ except UnavailableError as error:
     print(error.kind)
 """
     assert run_script("python", prelude("python", serve().url) + script, tmp_path) == "timeout\n"
+
+
+HANGING_ONCE = {
+    "threads": """
+import threading, time
+waits = [0, 999]
+client = Client(endpoint, api_key=lambda: time.sleep(waits.pop()) or token, timeout=0.5)
+threading.Thread(target=client.request, args=["{ ok }"], daemon=True).start()
+while len(waits) > 1:
+    time.sleep(0.01)
+print(len(client.request("{ ok }")))
+""",
+    "tasks": """
+import asyncio
+waits = [0, 999]
+client = AsyncClient(endpoint, api_key=lambda: asyncio.sleep(waits.pop(), token))
+async def main():
+    await asyncio.gather(client.request("{ ok }", deadline=0.2), return_exceptions=True)
+    print(len(await client.request("{ ok }", deadline=10)))
+asyncio.run(main())
+""",
+    "promises": """
+const answers = [token, new Promise(() => {})];
+const own = new Client(endpoint, { apiKey: () => answers.pop(), timeoutMs: 500 });
+console.log((await own.batch([{ query: '{ ok }' }])).filter((data) => data.ok).length);
+""",
+}
+
+
+@pytest.mark.parametrize("kind", HANGING_ONCE)
+def test_a_function_that_hangs_once_is_asked_again(kind, serve, tmp_path):
+    language = "js" if kind == "promises" else "python"
+    script = prelude(language, serve().url) + HANGING_ONCE[kind]
+    assert run_script(language, script, tmp_path) == "1\n"
+
+
+def test_a_command_that_hangs_is_ended_at_the_deadline(serve):
+    env = {"STEADYCALL_API_KEY_COMMAND": "exec sleep 999"}
+    result = run("command", serve().url, options={"api_key": None, "deadline": 0.3}, env=env)
+    assert result.error["category"] == "unavailable"

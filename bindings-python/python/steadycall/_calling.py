@@ -105,12 +105,9 @@ class Calling(Hooks):
             raise
 
     def looked_up(self, answer: object) -> None:
-        """Passes on a look-up's answer. `Found(None)` is a miss that somebody forgot to check."""
-        if isinstance(answer, Found) and answer.result is not None and answer.result is not False:
-            self.found = answer
-            self.call.found(answer.result)
-        else:
-            self.call.looked_up(isinstance(answer, Absent))
+        found = answer if isinstance(answer, Found) else None
+        if self.call.looked_up(found and found.result, isinstance(answer, Absent)):
+            self.found = found
 
     def succeeded(self, value: Any) -> Any:
         if self.on_attempt is not None or self.trace is not None:

@@ -6,7 +6,7 @@ from ._records import Attempt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from typing import Any, Literal
 
 
@@ -19,6 +19,10 @@ class SteadycallError(Exception):
     params: Any = None
     request_id: str | None = None
     status: int | None = None
+    headers: Mapping[str, str] = {}
+    """Of the last reply, with lower-case names."""
+    body: bytes = b""
+    """The last reply's body, with any token masked."""
     errors: Sequence[dict[str, Any]] = ()
     data: dict[str, Any] | None = None
     outcome: Literal["not_applied", "partial", "unknown"] | None = None
@@ -55,9 +59,10 @@ _CLASSES = {
 }
 
 
-def from_record(record: dict[str, Any]) -> SteadycallError:
+def from_record(record: dict[str, Any], body: bytes = b"") -> SteadycallError:
     error = _CLASSES[record.pop("category")](record.pop("message"))
-    error.__dict__.update(record, attempts=[Attempt(**fields) for fields in record["attempts"]])
+    attempts = [Attempt(**fields) for fields in record["attempts"]]
+    error.__dict__.update(record, attempts=attempts, body=body)
     return error
 
 

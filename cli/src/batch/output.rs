@@ -30,7 +30,7 @@ struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<&'a Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a Error>,
+    error: Option<report::ErrorWithBody<'a>>,
 }
 
 impl Output {
@@ -61,7 +61,11 @@ impl Output {
             self.bar.set_message(format!("({} failed)", self.failed));
         }
         self.bar.inc(1);
-        let record = Record { line, data: result.as_ref().ok(), error: result.as_ref().err() };
+        let record = Record {
+            line,
+            data: result.as_ref().ok(),
+            error: result.as_ref().err().map(report::ErrorWithBody::of),
+        };
         let text = report::json_line(&record);
         match self.on_terminal {
             true => self.bar.suspend(|| io::stdout().write_all(text.as_bytes())),

@@ -67,7 +67,8 @@ pub fn work(args: Work) -> Result<ExitCode, Error> {
     let drained =
         finish(&args.settings, || Outbox::of(&service)?.drain(options, !args.until_empty))?;
     let printed = report::success(report::json_line(&drained).as_bytes());
-    Ok(match drained.parse().ok().filter(|_| args.until_empty) {
+    let counts = drained.parse().expect("a drain gives its counts");
+    Ok(match args.until_empty.then_some(counts) {
         Some(Drained { in_doubt: 1.., .. }) => report::exit_status(Category::InDoubt).into(),
         Some(Drained { failed: 1.., .. }) => report::exit_status(Category::Refused).into(),
         Some(Drained { waiting: 1.., .. }) => report::exit_status(Category::Unavailable).into(),

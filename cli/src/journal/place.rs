@@ -2,7 +2,7 @@
 
 use steadycall::Error;
 use steadycall::host::journal::{self, Entry, Journal, Location};
-use steadycall::host::{View, scope_of, unusable};
+use steadycall::host::{View, scopes_of, unusable};
 
 #[derive(clap::Args)]
 pub struct Place {
@@ -40,10 +40,10 @@ impl Place {
 
 impl Filter {
     pub fn test(&self) -> Result<impl Fn(&Entry, &View) -> bool, Error> {
-        let endpoint = self.endpoint.as_deref().map(scope_of).transpose()?;
+        let endpoint = self.endpoint.as_deref().map(scopes_of).transpose()?;
         Ok(move |entry: &Entry, view: &View| {
             let account = view.account.as_deref().unwrap_or_default();
-            endpoint.as_ref().is_none_or(|wanted| entry.id.scope.starts_with(wanted))
+            endpoint.as_ref().is_none_or(|all| all.iter().any(|it| entry.id.scope.starts_with(it)))
                 && self.account.as_ref().is_none_or(|wanted| wanted == account)
         })
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::client::{Driver, Pause, answer};
+use crate::client::{Driver, Pause, fetch_token};
 use crate::process::Process;
 use crate::request::Operation;
 use crate::service::Service;
@@ -67,10 +67,10 @@ impl Client {
                         runtime.map_or(Lookup::Unknown, |runtime| runtime.block_on(lookup)),
                     );
                 }
-                Pause::Token(asking, token) => {
-                    let runtime = Process::current().blocking();
-                    answer(asking, runtime.ok().and_then(|runtime| runtime.block_on(token)));
-                }
+                Pause::Token(asking, token) => match Process::current().blocking() {
+                    Ok(runtime) => runtime.block_on(fetch_token(asking, token)),
+                    Err(why) => asking.answer(Err(&format!("could not start the runtime: {why}"))),
+                },
                 Pause::Done(result) => return *result,
             }
         }

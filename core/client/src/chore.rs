@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
+use steadycall_policy::Limits;
 use tokio::sync::Notify;
 
 use crate::call::Step;
@@ -13,11 +14,21 @@ use crate::json::{Decode, MAX_DEPTH};
 use crate::process::{Process, lock};
 use crate::service::Service;
 use crate::tokens::Asking;
-use crate::{Attempt, Category, Error, ErrorKind, ErrorRecord};
+use crate::{Attempt, Category, Error, ErrorKind};
+
+pub(crate) const MAY_BE_ENQUEUED: &str =
+    "the journal may have recorded it, so a worker may send it";
 
 /// Dropping it, or any clone of it, asks the work to stop.
 #[derive(Clone)]
-pub struct Chore(Mailbox, Arc<Service>);
+pub struct Chore {
+    mailbox: Mailbox,
+    service: Arc<Service>,
+    /// For the function that gives a token.
+    pub(crate) limits: Limits,
+    /// It records a write, and does so even if it is cancelled.
+    pub(crate) enqueues: bool,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Mailbox(Arc<Shared>);
@@ -50,19 +61,19 @@ impl Chore {
             let result = work
                 .await
                 .unwrap_or_else(|_| Err(fault(ErrorKind::Internal, "steadycall panicked")));
-            own.post(Letter::Result(
-                result.map(|value| serde_json::to_string(&value).unwrap_or_default()),
-            ));
+            let unwritable = |why: serde_json::Error| fault(ErrorKind::Internal, &why.to_string());
+            let json = result.and_then(|value| serde_json::to_string(&value).map_err(unwritable));
+            own.post(Letter::Result(json));
         });
-        Ok(Self(mailbox, service.clone()))
+        Ok(Self { mailbox, service: service.clone(), limits: Limits::DEFAULT, enqueues: false })
     }
 
     pub fn step<D: Decode>(&mut self, decoder: &mut D) -> Step<D::Value> {
-        let letter = lock(&self.0.0.letters).pop_front();
+        let letter = lock(&self.mailbox.0.letters).pop_front();
         let unreadable = || fault(ErrorKind::Internal, "a record could not be read");
         match letter {
-            None => Asking::claim(&self.1)
-                .map_or_else(|| Step::Io(Io::mail(self.0.clone())), Step::Token),
+            None => Asking::claim_for_many(&self.service, self.limits)
+                .map_or_else(|| Step::Io(Io::mail(self.mailbox.clone())), Step::Token),
             Some(Letter::Log(attempt)) => Step::Failed(attempt),
             Some(Letter::Result(result)) => Step::Done(
                 result.and_then(|json| decoder.decode(&json, MAX_DEPTH + 2).ok_or_else(unreadable)),
@@ -72,13 +83,17 @@ impl Chore {
 
     /// Asks it to start nothing more. Its result follows when what has left has been answered.
     pub fn stop(&self) {
-        self.0.0.stopping.store(true, Ordering::Relaxed);
+        self.mailbox.0.stopping.store(true, Ordering::Relaxed);
     }
 
     /// As `stop`, for a caller who does not wait.
     pub fn cancel(&self) -> Error {
         self.stop();
-        fault(ErrorKind::Cancelled, "the call was cancelled")
+        let mut error = fault(ErrorKind::Cancelled, "the call was cancelled");
+        if self.enqueues {
+            error.put_in_doubt(MAY_BE_ENQUEUED);
+        }
+        error
     }
 }
 
@@ -120,8 +135,5 @@ impl Mailbox {
 }
 
 fn fault(kind: ErrorKind, message: &str) -> Error {
-    Error(Box::new(ErrorRecord {
-        category: Category::Unavailable,
-        ..ErrorRecord::new(kind, message)
-    }))
+    Error::new(Category::Unavailable, kind, message)
 }

@@ -63,7 +63,7 @@ impl Client {
             match driver.next() {
                 Pause::Io(io) => io.run(Lane::Caller).await,
                 Pause::Lookup(lookup) => driver.looked_up(lookup.await),
-                Pause::Token(asking, token) => answer(asking, token.await),
+                Pause::Token(asking, token) => fetch_token(asking, token).await,
                 Pause::Done(result) => return *result,
             }
         }
@@ -118,11 +118,11 @@ impl Driver {
                 }
                 Step::Reconcile => match &self.hooks.reconcile {
                     Some(look_up) => return Pause::Lookup(look_up()),
-                    None => self.call.looked_up(false),
+                    None => self.looked_up(Lookup::Unknown),
                 },
                 Step::Token(asking) => match &self.hooks.token {
                     Some(source) => return Pause::Token(asking, source()),
-                    None => answer(asking, None),
+                    None => asking.answer(Err("there is no such function")),
                 },
                 Step::Done(result) => {
                     let result = result.map(|data| self.call.response(data));
@@ -138,10 +138,7 @@ impl Driver {
     }
 
     pub fn looked_up(&mut self, lookup: Lookup) {
-        match lookup {
-            Lookup::Found(data) => self.call.found(Some(data)),
-            other => self.call.looked_up(matches!(other, Lookup::Absent)),
-        }
+        self.call.looked_up(lookup.into());
     }
 
     /// A hook that panics must not cost the caller a write's result.
@@ -152,6 +149,9 @@ impl Driver {
     }
 }
 
-pub(crate) fn answer(asking: Asking, token: Option<String>) {
-    asking.answer(token.as_deref().ok_or("it failed"));
+/// A function that hangs is dropped at the call's deadline.
+pub(crate) async fn fetch_token(asking: Asking, token: Answer<Option<String>>) {
+    if let Ok(token) = tokio::time::timeout(asking.time_left(), token).await {
+        asking.answer(token.as_deref().ok_or("it failed"));
+    }
 }

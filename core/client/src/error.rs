@@ -3,7 +3,9 @@
 use std::fmt;
 use std::ops::Deref;
 
-use serde::Serialize;
+use bytes::Bytes;
+use http::HeaderMap;
+use serde::{Serialize, Serializer};
 use steadycall_policy::{Outcome, Seconds};
 
 use crate::{Attempt, Json};
@@ -42,7 +44,7 @@ pub enum ErrorKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
-    /// Mend the call. Nothing was sent.
+    /// Fix the call. Nothing was sent.
     Input,
     /// The same call would fail again.
     Refused,
@@ -63,6 +65,11 @@ pub struct ErrorRecord {
     pub params: Option<Json>,
     pub request_id: Option<String>,
     pub status: Option<u16>,
+    /// Of the last reply.
+    pub headers: Unlogged<HeaderMap>,
+    /// The last reply's body as it came, but with any token masked. Empty if there was none.
+    #[serde(skip)]
+    pub body: Unlogged<Bytes>,
     /// The service's errors, each an object.
     pub errors: Vec<Json>,
     pub data: Option<Json>,
@@ -73,6 +80,33 @@ pub struct ErrorRecord {
     pub retry_after: Option<Seconds>,
     /// False when making the same call anew could write twice.
     pub safe_to_repeat: bool,
+    /// The failure says nothing about this request, and any other would fail too.
+    #[serde(skip)]
+    pub(crate) concerns_every_call: bool,
+}
+
+/// A part of a reply that `Debug` leaves out, because it may quote variables.
+#[derive(Clone, Default)]
+pub struct Unlogged<T>(pub T);
+
+impl<T> Deref for Unlogged<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> fmt::Debug for Unlogged<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Serialize for Unlogged<HeaderMap> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        crate::response::joined(self, serializer)
+    }
 }
 
 impl ErrorRecord {
@@ -86,6 +120,8 @@ impl ErrorRecord {
             params: None,
             request_id: None,
             status: None,
+            headers: Unlogged::default(),
+            body: Unlogged::default(),
             errors: Vec::new(),
             data: None,
             outcome: None,
@@ -93,6 +129,7 @@ impl ErrorRecord {
             idempotency_key: None,
             retry_after: None,
             safe_to_repeat: true,
+            concerns_every_call: kind == ErrorKind::Token,
         }
     }
 }
@@ -104,7 +141,18 @@ pub struct Error(pub(crate) Box<ErrorRecord>);
 impl Error {
     /// Bad input, found before anything was sent.
     pub fn input(message: impl Into<String>) -> Self {
-        Self(Box::new(ErrorRecord::new(ErrorKind::Input, message)))
+        Self::new(Category::Input, ErrorKind::Input, message)
+    }
+
+    pub(crate) fn new(category: Category, kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(ErrorRecord { category, ..ErrorRecord::new(kind, message) }))
+    }
+
+    /// Says that the journal may still deliver the write, so "changed nothing" could become untrue.
+    pub(crate) fn put_in_doubt(&mut self, why: &str) {
+        self.0.message += &format!(" [{why}; make the same call again to learn what became of it]");
+        self.0.outcome = self.outcome.max(Some(Outcome::Unknown));
+        self.0.category = Category::InDoubt;
     }
 }
 

@@ -1,16 +1,18 @@
 //! Tells a person why a call gave up, and what became of its write.
 
-use steadycall_policy::{Outcome, Stop};
+use steadycall_policy::{Outcome, Safety, Stop};
 
 use crate::ErrorRecord;
-use crate::options::Dialect;
+use crate::request::Request;
 
+/// `code_is_unlisted` says that listing the error's code as a refusal would have ended the doubt.
 pub(crate) fn extend_message(
     record: &mut ErrorRecord,
     stop: Option<Stop>,
-    unprotected: bool,
-    dialect: Dialect,
+    request: &Request,
+    code_is_unlisted: bool,
 ) {
+    let dialect = request.service.options.dialect;
     let mut notes = Vec::new();
     notes.extend(record.request_id.as_ref().map(|id| format!("request id {id}")));
     let attempts = record.attempts.len();
@@ -32,21 +34,39 @@ pub(crate) fn extend_message(
         Outcome::Unknown => "the write may or may not have been applied".into(),
         Outcome::Partial => "the write was partly applied".into(),
     }));
-    if stop == Some(Stop::Unprotected) && record.outcome == Some(Outcome::Unknown) {
-        let setting = match dialect {
-            Dialect::Snake => "idempotency=\"header\"",
-            Dialect::Camel => "idempotency: 'header'",
-            Dialect::Flag => "--idempotency=header",
-        };
-        notes.push(match unprotected {
-            true => format!(
-                "it was not sent again, for that could write twice: set {setting} if the service honours idempotency keys, or pass {}",
-                dialect.spell("reconcile")
-            ),
-            false => format!("it was not sent again, for its key is past {}", dialect.spell("key_lifetime")),
-        });
+    if record.outcome == Some(Outcome::Unknown) {
+        if stop == Some(Stop::Unprotected) {
+            notes.push(format!("it was not sent again, because {}", why_unprotected(request)));
+        }
+        if let Some(code) = record.code.as_ref().filter(|_| code_is_unlisted) {
+            notes.push(format!(
+                "if the service gives {code} only before it writes, list it under codes.refusal in a profile"
+            ));
+        }
     }
     if !notes.is_empty() {
         record.message += &format!(" [{}]", notes.join("; "));
     }
+}
+
+fn why_unprotected(request: &Request) -> String {
+    let (service, dialect) = (&request.service, request.service.options.dialect);
+    if !matches!(request.safety, Safety::Write { protection: None, .. }) {
+        return format!("its key is past {}", dialect.spell("key_lifetime"));
+    }
+    let outline = request.document.as_ref().and_then(|document| document.outline());
+    let remedy = match (&service.profile.writes.key_directive, outline) {
+        (Some(directive), Some(outline)) if directive.is_supported_by(outline) => {
+            format!("put @{}({}:) on each root field, or ", directive.name, directive.argument)
+        }
+        (Some(directive), Some(_)) => {
+            format!("@{} does not protect this mutation, so ", directive.name)
+        }
+        _ if service.ignores_key_header() => String::new(),
+        _ => format!(
+            "set {} if the service honours idempotency keys, or ",
+            dialect.header_idempotency()
+        ),
+    };
+    format!("that could write twice: {remedy}pass {}", dialect.spell("reconcile"))
 }

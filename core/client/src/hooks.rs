@@ -4,16 +4,46 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use crate::{Attempt, Json, Options};
+use crate::{Attempt, Error, Json, Options};
 
 /// The answer to "does this write exist already?".
 #[derive(Clone, Debug)]
 pub enum Lookup {
-    /// The call succeeds with this result.
+    /// The call succeeds with this result. `null` and `false` count as [`Unknown`](Self::Unknown).
     Found(Json),
     Absent,
     /// The look-up failed or could not tell. The write stays in doubt.
     Unknown,
+}
+
+/// What a look-up returned, before it is read.
+#[derive(Default)]
+pub struct LookupAnswer {
+    /// An error if the host's value has no JSON form.
+    pub found: Option<Result<Json, Error>>,
+    pub absent: bool,
+}
+
+impl LookupAnswer {
+    pub(crate) fn read(self) -> Lookup {
+        // A null or false result is a miss that somebody forgot to check.
+        let is_miss = |json: &Json| matches!(json.as_str(), "null" | "false");
+        match (self.found.filter(|found| !found.as_ref().is_ok_and(is_miss)), self.absent) {
+            (Some(found), false) => Lookup::Found(found.unwrap_or_else(|_| ().into())),
+            (None, true) => Lookup::Absent,
+            _ => Lookup::Unknown,
+        }
+    }
+}
+
+impl From<Lookup> for LookupAnswer {
+    fn from(lookup: Lookup) -> Self {
+        match lookup {
+            Lookup::Found(result) => Self { found: Some(Ok(result)), absent: false },
+            Lookup::Absent => Self { found: None, absent: true },
+            Lookup::Unknown => Self::default(),
+        }
+    }
 }
 
 type Observer = dyn Fn(&Attempt) + Send + Sync;
@@ -58,7 +88,7 @@ impl Options {
         self
     }
 
-    /// Looks for an unprotected write in doubt, before it is sent again. It may block, and so
+    /// Looks for a write in doubt, before it is sent again or reported as unknown. It may block, and so
     /// suits [`blocking::Client`](crate::blocking::Client).
     pub fn reconcile(self, look_up: impl Fn() -> Lookup + Send + Sync + 'static) -> Self {
         self.reconcile_async(move || std::future::ready(look_up()))

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use steadycall_policy::{Action, Machine, Seconds, Turn};
+use steadycall_policy::{Action, Machine, Safety, Seconds, Turn};
 use tokio::sync::watch;
 
 use crate::chore::Mailbox;
 use crate::journalled::{Lease, Tending};
-use crate::json::KeepText;
+use crate::json::Validate;
 use crate::process::{Process, lock};
 use crate::request::Request;
 use crate::service::Service;
@@ -32,8 +32,10 @@ pub(crate) struct Progress {
     pub sending: Option<(Seconds, Departure)>,
     /// With no attempt under way, it is a fault of ours, or a result that is known already.
     pub result: Option<Exchange>,
-    /// Whether the result looks as if no retry will follow.
+    /// Whether the result looks like a success.
     pub served: bool,
+    /// It is stepped on the background thread, where no host's function can run.
+    pub in_batch: bool,
     pub abandoned: bool,
 }
 
@@ -91,11 +93,12 @@ impl Flight {
             }
         };
         let result = exchange(&request, &departure, began, timeout, lane).await;
-        let (news, now) = (verdict::news(&request, &result), result.ended);
-        // A journal must hear of a reply now, however long the host takes to read it.
-        let served = news.is_served()
-            && result.head.as_ref().is_none_or(|head| head.status != 401)
-            && (!is_journalled || verdict::verdict(&request, &result, true, &mut KeepText).is_ok());
+        let ((news, looks_served), now) = (verdict::news(&request, &result), result.ended);
+        // A journal or a batch must know a write's fate now, however long the host takes to read it.
+        let must_be_sure =
+            (is_journalled || self.progress().in_batch) && request.safety != Safety::Read;
+        let served = looks_served
+            && (!must_be_sure || verdict::verdict(&request, &result, true, &mut Validate).is_ok());
         let report = {
             let Progress { machine, lease, result: kept, served: is_served, .. } =
                 &mut *self.progress();

@@ -24,6 +24,7 @@ mod call;
 mod chore;
 mod client;
 mod clock;
+mod credentials;
 mod document;
 mod endpoint;
 mod error;
@@ -50,7 +51,7 @@ mod upload;
 mod verdict;
 
 pub use client::Client;
-pub use error::{Category, Error, ErrorKind, ErrorRecord};
+pub use error::{Category, Error, ErrorKind, ErrorRecord, Unlogged};
 pub use hooks::Lookup;
 pub use json::Json;
 pub use options::{Headers, Idempotency, JournalAt, Options, Secret};
@@ -67,9 +68,10 @@ pub mod host {
     pub use steadycall_journal as journal;
 
     pub use crate::chore::Chore;
+    pub use crate::hooks::LookupAnswer;
     pub use crate::io::Io;
     pub use crate::job::Job;
-    pub use crate::journalled::{Outbox, View, pack_result, scope_of, unusable};
+    pub use crate::journalled::{Outbox, View, pack_result, scopes_of, unusable};
     pub use crate::json::{
         Builder, Building, Decode, Encoder, KeepText, MAX_DEPTH, Unencodable, scan,
     };
@@ -86,5 +88,18 @@ pub mod host {
     pub fn record<D: Decode>(decoder: &mut D, record: &impl serde::Serialize) -> Option<D::Value> {
         // An error holds each of the reply's errors a level deeper than the reply did.
         decoder.decode(&serde_json::to_string(record).ok()?, MAX_DEPTH + 2)
+    }
+
+    /// As [`record`]. If the host cannot build the service's values, such as an integer with too
+    /// many digits for Python, they are left out: the outcome must still arrive.
+    pub fn error_record<D: Decode>(decoder: &mut D, error: &crate::Error) -> Option<D::Value> {
+        record(decoder, error).or_else(|| {
+            let mut bare = error.clone();
+            bare.0.data = None;
+            bare.0.params = None;
+            bare.0.errors.clear();
+            bare.0.message += " [its data and errors cannot be decoded; see its body]";
+            record(decoder, &bare)
+        })
     }
 }

@@ -30,7 +30,35 @@ impl Service {
         (call.idempotency.or(client.idempotency) != Some(Idempotency::None)).then_some(lifetime)
     }
 
+    /// Whether the service is known not to honour a key in the header.
+    pub(crate) fn ignores_key_header(&self) -> bool {
+        self.profile.writes.ignores_key && !self.profile.writes.honours_key
+    }
+
+    fn check_idempotency(&self, call: &Options) -> Result<(), Error> {
+        let chosen = call.idempotency.or(self.options.idempotency);
+        if chosen != Some(Idempotency::Header) || !self.ignores_key_header() {
+            return Ok(());
+        }
+        let (profile, dialect) = (&self.profile, self.options.dialect);
+        let directive = profile.writes.key_directive.as_ref().map(|directive| {
+            format!(
+                "use @{}({}:) on the mutations that support it, or ",
+                directive.name, directive.argument
+            )
+        });
+        Err(Error::input(format!(
+            "{} cannot be used, because {} ignores the {} header and a resend could write twice; {}pass {}",
+            dialect.header_idempotency(),
+            profile.name,
+            profile.writes.key_header,
+            directive.unwrap_or_default(),
+            dialect.spell("reconcile"),
+        )))
+    }
+
     pub(crate) fn limits(&self, call: &Options) -> Result<Limits, Error> {
+        self.check_idempotency(call)?;
         let client = &self.options;
         let seconds =
             |call: Option<Duration>, client| call.or(client).unwrap_or_default().as_secs_f64();

@@ -5,16 +5,19 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::Method;
 use http::header::{self, HeaderMap};
-use serde_json::Value;
+use serde_json::value::RawValue;
 use steadycall_journal::{Draft, random_key};
-use steadycall_policy::{Limits, Protection, Safety, method_writes};
+use steadycall_policy::{Document, Limits, Protection, Safety, method_writes};
 use url::Url;
 
-use crate::document::{Aliases, Document, fingerprint};
+use crate::credentials::identity;
+use crate::document::{Prepared, fingerprint};
 use crate::journalled::Target;
+use crate::json::members_in_order;
 use crate::options::Scope;
-use crate::service::{Service, add_headers, default_header, header_name, header_value};
-use crate::shared::{Link, credentials};
+use crate::secrets::Secrets;
+use crate::service::{Service, add_headers, header_name, header_value};
+use crate::shared::Link;
 use crate::upload::Upload;
 use crate::{Error, Files, Json, Options};
 
@@ -68,9 +71,11 @@ pub(crate) struct Request {
     pub upload: Option<Arc<Upload>>,
     pub key: Option<String>,
     /// The key is in a directive or a variable, and no header carries it.
-    key_in_body: bool,
-    /// The document's aliases, if its payloads are to be searched for refusals.
-    pub aliases: Option<Aliases>,
+    pub key_in_body: bool,
+    /// None for a plain HTTP call.
+    pub document: Option<Arc<Document>>,
+    /// The part of the body that holds GraphQL's variables.
+    pub variables: Bytes,
     pub title: Option<Arc<str>>,
     pub safety: Safety,
     pub limits: Limits,
@@ -112,7 +117,8 @@ impl Request {
             upload: None,
             key: None,
             key_in_body: false,
-            aliases: None,
+            document: None,
+            variables: Bytes::new(),
             title: None,
             safety: Safety::Read,
             limits: service.limits(options)?,
@@ -145,8 +151,8 @@ impl Request {
         };
         if options.headers.is_some() || !request.is_graphql {
             service.check_privacy(&request.url, &request.headers)?;
-            let own = credentials(&request.url, &request.headers);
-            if own != credentials(&service.endpoint.url, &service.headers) {
+            let own = identity(&request.url, &request.headers);
+            if own != identity(&service.endpoint.url, &service.headers) {
                 request.governor =
                     request.governor.map(|link| link.with_credentials(&service.endpoint, &own));
             }
@@ -162,6 +168,11 @@ impl Request {
         }
         request.draft = request.draft(target, options)?;
         Ok(request)
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        let password = self.service.endpoint.login.as_ref().map(|(_, password)| &**password);
+        Secrets::of(&self.url, &self.headers).with(password)
     }
 
     /// Becomes the request that an earlier call began.
@@ -191,25 +202,30 @@ impl Request {
         if query.trim().is_empty() {
             return Err(Error::input("query is empty"));
         }
-        let (document, profile) = (Document::of(query, name), &self.service.profile);
+        let (prepared, writes) = (Prepared::of(query, name), &self.service.profile.writes);
+        let Prepared { document, opening, .. } = &*prepared;
         let given = variables.as_ref().map_or("null", Json::as_str);
-        let key = document.writes.then(|| document.key(query, name, given, profile)).flatten();
-        let has_payloads = document.writes && !profile.replies.payload_errors.is_empty();
-        self.aliases = has_payloads.then(|| document.aliases(query));
-        let body = match variables.filter(|variables| variables.as_str() != "null") {
-            None => [&document.opening[..], b"}"].concat(),
+        let may_have_key = document.writes && writes.can_have_key_in_body();
+        let key = may_have_key.then(|| writes.key_in_body(document.outline()?, given)).flatten();
+        match variables.filter(|variables| variables.as_str() != "null") {
+            None => self.body = [&opening[..], b"}"].concat().into(),
             Some(variables) if variables.as_str().starts_with('{') => {
                 // In place: fresh memory costs more than moving a large list along.
                 let mut body = variables.into_bytes();
+                let length = body.len();
                 body.push(b'}');
-                body.splice(..0, [&document.opening[..], b",\"variables\":"].concat());
-                body
+                body.splice(..0, [&opening[..], b",\"variables\":"].concat());
+                self.body = body.into();
+                if document.writes {
+                    let end = self.body.len() - 1;
+                    self.variables = self.body.slice(end - length..end);
+                }
             }
             Some(_) => return Err(Error::input("variables must be a map of names to values")),
-        };
-        self.body = body.into();
-        self.operation = document.operation;
-        self.title = Some(document.title.clone());
+        }
+        self.operation = prepared.operation;
+        self.title = Some(prepared.title.clone());
+        self.document = Some(document.clone());
         Ok((document.writes, key))
     }
 
@@ -257,11 +273,6 @@ impl Request {
                     header_value("json_type", &self.service.profile.requests.json_type, false)?;
                 Arc::make_mut(&mut self.headers).entry(header::CONTENT_TYPE).or_insert(kind);
             }
-        }
-        // Some servers answer 411 to a POST without a length.
-        if self.body.is_empty() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH)
-        {
-            default_header(Arc::make_mut(&mut self.headers), header::CONTENT_LENGTH, "0");
         }
         let is_id = |segment: &&str| segment.contains(|c: char| c.is_ascii_digit());
         let route: Vec<_> = self.url.path().split('/').filter(|segment| !is_id(segment)).collect();
@@ -317,24 +328,27 @@ impl Request {
 }
 
 fn append_query(url: &mut Url, query: &Json) -> Result<(), Error> {
-    let members = match query.parse() {
-        Ok(Value::Object(members)) => members,
-        Ok(Value::Null) => return Ok(()),
-        _ => return Err(Error::input("query must be a map of names to values")),
-    };
-    for (name, value) in &members {
-        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            let text = match item {
-                Value::Null => continue,
-                Value::String(text) => text.clone(),
-                Value::Bool(_) | Value::Number(_) => item.to_string(),
-                _ => {
-                    return Err(Error::input(format!(
-                        "query.{name} must be a string, number, boolean or a list of them"
-                    )));
-                }
+    if query.as_str() == "null" {
+        return Ok(());
+    }
+    let members = members_in_order(query.as_str())
+        .ok_or_else(|| Error::input("query must be a map of names to values"))?;
+    for (name, value) in members {
+        let bad = || {
+            Error::input(format!(
+                "query.{name} must be a string, number, boolean or a list of them"
+            ))
+        };
+        let list = serde_json::from_str::<Vec<&RawValue>>(value);
+        for item in list.map_or(vec![value], |list| list.iter().map(|it| it.get()).collect()) {
+            // A number is sent as it was written, so that it stays exact.
+            let text = match item.as_bytes()[0] {
+                b'n' => continue,
+                b'"' => serde_json::from_str(item).map_err(|_| bad())?,
+                b'{' | b'[' => return Err(bad()),
+                _ => item.to_owned(),
             };
-            url.query_pairs_mut().append_pair(name, &text);
+            url.query_pairs_mut().append_pair(&name, &text);
         }
     }
     Ok(())

@@ -77,7 +77,7 @@ impl<Data> Response<Data> {
 }
 
 /// Lower-case names; a repeated header's values are joined by commas.
-fn joined<S: Serializer>(headers: &HeaderMap, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn joined<S: Serializer>(headers: &HeaderMap, serializer: S) -> Result<S::Ok, S::Error> {
     let mut lists = BTreeMap::<_, Vec<_>>::new();
     for (name, value) in headers {
         lists.entry(name.as_str()).or_default().push(String::from_utf8_lossy(value.as_bytes()));

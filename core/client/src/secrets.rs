@@ -1,33 +1,17 @@
-//! Knows which parts of a request are credentials, and keeps them out of what we report.
+//! Keeps a request's credentials out of what we report.
 
-use http::HeaderMap;
-use serde_json::Value;
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue};
+use memchr::memmem;
 use serde_json::value::RawValue;
 use url::Url;
 
 use crate::Json;
+use crate::credentials::{is_credential, parameters, without_scheme};
 
 const MASK: &str = "***";
 /// Masking anything shorter would garble ordinary words, and hide nothing worth having.
 const SHORTEST: usize = 6;
-
-/// Whether a header or query parameter of this name carries a credential.
-pub(crate) fn is_credential(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let marks = [
-        "auth",
-        "token",
-        "key",
-        "secret",
-        "pass",
-        "cookie",
-        "session",
-        "signature",
-        "jwt",
-        "credential",
-    ];
-    !name.contains("idempotency") && marks.iter().any(|mark| name.contains(mark))
-}
 
 /// The credentials that a request carries.
 pub(crate) struct Secrets(Vec<String>);
@@ -35,13 +19,10 @@ pub(crate) struct Secrets(Vec<String>);
 impl Secrets {
     pub fn of(url: &Url, headers: &HeaderMap) -> Self {
         let sensitive = headers.values().filter(|value| value.is_sensitive());
-        let in_headers = sensitive.map(|value| {
-            // The token alone, without a scheme such as "Bearer".
-            let value = String::from_utf8_lossy(value.as_bytes());
-            value.split_once(' ').map_or(&*value, |(_, token)| token).to_owned()
-        });
-        let in_query = url.query_pairs().filter(|(name, _)| is_credential(name));
-        Self(in_headers.chain(in_query.map(|(_, value)| value.into_owned())).collect())
+        let in_headers = sensitive.map(|it| String::from_utf8_lossy(without_scheme(it.as_bytes())));
+        let decoded = url.query_pairs().filter(|(name, _)| is_credential(name)).map(|it| it.1);
+        let encoded = parameters(url.query()).filter_map(|it| it.credential.and(Some(it.value)));
+        Self(in_headers.chain(decoded).chain(encoded.map(Into::into)).map(Into::into).collect())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -54,20 +35,87 @@ impl Secrets {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let long = self.0.iter().filter(|secret| secret.len() >= SHORTEST);
-        long.fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        let masked = self.masked(text.as_bytes());
+        masked.map_or_else(|| text.into(), |masked| String::from_utf8_lossy(&masked).into())
     }
 
     /// Keeps the JSON exactly as it came, unless it holds a secret.
     pub fn mask_json(&self, raw: &RawValue) -> Json {
-        // Written anew, a secret has one spelling, whichever escapes the server chose.
-        let plain = serde_json::from_str::<Value>(raw.get())
-            .map_or(raw.get().to_owned(), |value| value.to_string());
-        let masked = self.mask(&plain);
-        if masked == plain {
-            return raw.into();
-        }
-        serde_json::from_str::<&RawValue>(&masked)
+        let Some(masked) = self.masked_json(raw.get().as_bytes()) else { return raw.into() };
+        // A secret that was a number leaves no valid JSON behind.
+        serde_json::from_slice::<&RawValue>(&masked)
             .map_or(serde_json::json!({ "message": MASK }).into(), Json::from)
     }
+
+    pub fn mask_body(&self, body: &Bytes) -> Bytes {
+        self.masked_json(body).map_or_else(|| body.clone(), Into::into)
+    }
+
+    pub fn mask_headers(&self, headers: &HeaderMap) -> HeaderMap {
+        let mut headers = headers.clone();
+        for value in headers.values_mut() {
+            if let Some(masked) = self.masked(value.as_bytes()) {
+                *value = HeaderValue::from_bytes(&masked).unwrap_or(HeaderValue::from_static(MASK));
+            }
+        }
+        headers
+    }
+
+    /// As `masked`, whichever escapes the server chose for the characters of a secret.
+    fn masked_json(&self, text: &[u8]) -> Option<Vec<u8>> {
+        if self.is_empty() || !text.contains(&b'\\') {
+            return self.masked(text);
+        }
+        self.masked(text).map_or_else(
+            || self.masked(&without_needless_escapes(text)),
+            |masked| self.masked(&without_needless_escapes(&masked)).or(Some(masked)),
+        )
+    }
+
+    /// None if it holds no secret.
+    fn masked(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let mut masked: Option<Vec<u8>> = None;
+        for secret in self.0.iter().filter(|secret| secret.len() >= SHORTEST) {
+            let text = masked.as_deref().unwrap_or(text);
+            let (mut replaced, mut from) = (Vec::new(), 0);
+            for at in memmem::find_iter(text, secret) {
+                replaced.extend([&text[from..at], MASK.as_bytes()].concat());
+                from = at + secret.len();
+            }
+            if from > 0 {
+                replaced.extend(&text[from..]);
+                masked = Some(replaced);
+            }
+        }
+        masked
+    }
+}
+
+/// Writes out the printable ASCII characters that JSON need not escape, such as `\/` and `\u002b`.
+fn without_needless_escapes(text: &[u8]) -> Vec<u8> {
+    let (mut plain, mut rest) = (Vec::with_capacity(text.len()), text);
+    let ascii = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+    loop {
+        let (output, length): (&[u8], _) = match rest {
+            [] => return plain,
+            [b'\\', b'/', ..] => (b"/", 2),
+            [b'\\', b'u', b'0', b'0', high, low, ..] => match ascii(&[*high, *low]) {
+                Some(byte @ b' '..=b'~') if !b"\"\\".contains(&byte) => (&[byte], 6),
+                _ => (&rest[..6], 6),
+            },
+            [b'\\', _, ..] => (&rest[..2], 2),
+            _ => (&rest[..1], 1),
+        };
+        plain.extend(output);
+        rest = &rest[length..];
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn a_secret_is_masked_in_any_spelling_and_nothing_else_changes() {
+    let secrets = Secrets(vec!["ab/cd+ef".into()]);
+    let masked = |body: &'static str| secrets.mask_body(&body.into());
+    assert_eq!(masked(r#"["ab/cd+ef", "ab\/cd\u002Bef", 1.50]"#), r#"["***", "***", 1.50]"#);
+    assert_eq!(masked(r#"["a\/b\u0022\\/", 1e400]"#), r#"["a\/b\u0022\\/", 1e400]"#);
 }

@@ -9,11 +9,12 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use steadycall_policy::{Profile, Rate};
 use url::Url;
 
+use crate::credentials::{identity, is_credential};
 use crate::endpoint::{Endpoint, is_loopback};
 use crate::journalled::Book;
 use crate::options::{Headers, Scope};
-use crate::secrets::{Secrets, is_credential};
-use crate::shared::{Link, Store, credentials};
+use crate::secrets::Secrets;
+use crate::shared::{Link, Store};
 use crate::tokens::Tokens;
 use crate::transport::{Lane, Route, RouteSpec};
 use crate::{Error, Options};
@@ -62,7 +63,7 @@ impl Service {
         }
         let route = Route::open(RouteSpec::new(&endpoint, &options, host_ca_file)?, lane)?;
         let governor = Store::chosen(&options)?
-            .map(|store| Link::new(store, &endpoint, &credentials(&endpoint.url, &headers)));
+            .map(|store| Link::new(store, &endpoint, &identity(&endpoint.url, &headers)));
         let rate = declared_rate(&options, governor.is_some())?.or(profile.rate);
         let mut graphql_headers = headers.clone();
         default_header(&mut graphql_headers, header::CONTENT_TYPE, "application/json");
@@ -128,10 +129,11 @@ impl Service {
 }
 
 fn profile(endpoint: &Endpoint, options: &Options) -> Result<Arc<Profile>, Error> {
-    let Some(name) = &options.profile else {
-        return Ok(Profile::for_host(endpoint.url.host_str().unwrap_or_default()));
+    let profile = match &options.profile {
+        Some(name) => load_profile(name)?.0,
+        None => Profile::for_host(endpoint.url.host_str().unwrap_or_default()),
     };
-    load_profile(name).map(|(profile, _)| profile)
+    Ok(profile.for_path(endpoint.url.path()))
 }
 
 /// A built-in profile or a file's, and its text.

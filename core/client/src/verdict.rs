@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use steadycall_policy::{
-    Class, Cost, Envelope, Failure, News, Problem, Quota, Refusals, Reply, StatedWait,
+    Class, Cost, Envelope, Failure, Judgement, News, Problem, Quota, Reply, Safety, Sent,
+    StatedWait, Subject, judge,
 };
 
 use crate::json::{self, Decode, MAX_DEPTH};
@@ -28,6 +29,7 @@ pub(crate) struct Setback {
     pub record: ErrorRecord,
     /// The server's words, which may quote variables.
     pub server_text: Option<String>,
+    pub code_is_unlisted: bool,
 }
 
 pub(crate) fn verdict<D: Decode>(
@@ -41,9 +43,14 @@ pub(crate) fn verdict<D: Decode>(
         (head, Err(fault)) => return Err(faulted(request, head.as_ref(), fault, left)),
         (None, Ok(_)) => unreachable!("a body follows a head"),
     };
+    let judged = || judge(&reply(head, &body), sent(request), &request.service.profile);
     if head.status.is_success() {
-        if let Some(setback) = refused_in_payload(request, head, &body) {
-            return Err(setback);
+        let has_payloads = request.safety != Safety::Read
+            && !request.service.profile.replies.payload_errors.is_empty();
+        if let Some(judgement) = has_payloads.then(judged).flatten()
+            && !is_too_deep(&body)
+        {
+            return Err(refused(request, head, &body, judgement));
         }
         let success = match request.is_graphql {
             true => graphql_success(&body, decoder),
@@ -53,26 +60,31 @@ pub(crate) fn verdict<D: Decode>(
             return Ok(success);
         }
     }
-    if is_too_deep(&body) {
-        let fault = Fault::new(
-            ErrorKind::BadReply,
-            format!("the reply is more than {MAX_DEPTH} levels deep"),
-        );
-        return Err(faulted(request, Some(head), &fault, left));
+    let cause = match (!is_too_deep(&body)).then(judged) {
+        Some(Some(judgement)) => return Err(refused(request, head, &body, judgement)),
+        Some(None) => "the reply's data cannot be decoded".into(),
+        None => format!("the reply is more than {MAX_DEPTH} levels deep"),
+    };
+    Err(faulted(request, Some(head), &Fault::new(ErrorKind::BadReply, cause), left))
+}
+
+fn reply<'a>(head: &'a Head, body: &'a str) -> Reply<'a> {
+    Reply { status: head.status, headers: &head.headers, body, unix_now: clock::unix_now() }
+}
+
+fn sent(request: &Request) -> Sent<'_> {
+    let is_protected = matches!(request.safety, Safety::Write { protection: Some(_), .. });
+    let variables = str::from_utf8(&request.variables).expect("they were made from text");
+    Sent {
+        graphql: request.document.as_deref().map(|document| (document, variables)),
+        has_key: request.key.is_some(),
+        is_protected_by_header: is_protected && !request.key_in_body,
     }
-    let envelope = &Envelope::parse(&body);
-    Err(refused(request, head, envelope, &envelope.problems(&request.service.profile), false))
 }
 
-fn refused_in_payload(request: &Request, head: &Head, body: &str) -> Option<Box<Setback>> {
-    let aliases = request.aliases.as_ref()?;
-    let envelope = &Envelope::parse(body);
-    let refusals = Refusals::find(envelope.success()?, aliases, &request.service.profile)?;
-    Some(refused(request, head, envelope, &refusals.problems, refusals.is_total))
-}
-
-/// What an exchange tells the governor. It needs nothing of the host's, and builds no value.
-pub(crate) fn news(request: &Request, exchange: &Exchange) -> News {
+/// What an exchange tells the governor, and whether it looks like a success. It needs nothing of
+/// the host's, and builds no value.
+pub(crate) fn news(request: &Request, exchange: &Exchange) -> (News, bool) {
     struct Unread;
     impl Decode for Unread {
         type Value = ();
@@ -94,8 +106,8 @@ pub(crate) fn news(request: &Request, exchange: &Exchange) -> News {
         let body = json::clean(body);
         json::split_data(&body).and_then(|(_, shell)| read(&shell)).or_else(|| read(&body))
     });
-    News::of(setback.as_ref().map(|setback| &setback.failure), head.is_some(), quota)
-        .with_cost(cost)
+    let news = News::of(setback.as_ref().map(|setback| &setback.failure), head.is_some(), quota);
+    (news.with_cost(cost), setback.is_none())
 }
 
 fn graphql_success<D: Decode>(body: &str, decoder: &mut D) -> Option<Success<D::Value>> {
@@ -132,6 +144,9 @@ fn is_too_deep(body: &str) -> bool {
 fn faulted(request: &Request, head: Option<&Head>, fault: &Fault, left: bool) -> Box<Setback> {
     let class = if fault.is_transient() { Class::Transient } else { Class::Final };
     let mut failure = Failure::unanswered(class, head.is_some() || (left && !fault.unprocessed));
+    if fault.kind == ErrorKind::Tls {
+        failure.subject = Subject::Access;
+    }
     let mut record = ErrorRecord::new(fault.kind, &fault.cause);
     if let Some(head) = head {
         failure.wait = StatedWait::read(
@@ -143,32 +158,18 @@ fn faulted(request: &Request, head: Option<&Head>, fault: &Fault, left: bool) ->
         record.status = Some(head.status.as_u16());
         record.request_id = request_id(request, head, Envelope::default);
     }
-    Box::new(Setback { failure, record, server_text: None })
+    Box::new(Setback { failure, record, server_text: None, code_is_unlisted: false })
 }
 
-fn refused(
-    request: &Request,
-    head: &Head,
-    envelope: &Envelope,
-    problems: &[Problem],
-    payload_refused: bool,
-) -> Box<Setback> {
-    let (Head { status, headers }, unix_now) = (head, clock::unix_now());
-    let reply = Reply { status: *status, headers, envelope, problems, payload_refused, unix_now };
-    let failure = Failure::of(&reply, &request.service.profile);
-
-    let login = request.service.endpoint.login.as_ref();
-    let secrets =
-        Secrets::of(&request.url, &request.headers).with(login.map(|(_, password)| &**password));
+fn refused(request: &Request, head: &Head, body: &str, judgement: Judgement) -> Box<Setback> {
+    let Head { status, headers } = head;
+    let Judgement { failure, problems, data, has_graphql_errors, code_is_unlisted } = judgement;
+    let secrets = request.secrets();
     let label = |text: &String| one_line(&secrets.mask(text), LONGEST_LABEL);
     let first = problems.first();
     let kind = match failure.class {
         Class::Throttled => ErrorKind::Throttled,
-        _ if request.is_graphql
-            && (envelope.has_errors() || envelope.success().is_some() && first.is_some()) =>
-        {
-            ErrorKind::Graphql
-        }
+        _ if has_graphql_errors => ErrorKind::Graphql,
         _ if status.is_success() => ErrorKind::BadReply,
         _ => ErrorKind::Http,
     };
@@ -176,10 +177,10 @@ fn refused(
         code: first.and_then(|problem| problem.codes.first().map(label)),
         sub_code: first.and_then(|problem| problem.sub_code.as_ref().map(label)),
         params: first.and_then(|problem| problem.params).map(|params| secrets.mask_json(params)),
-        request_id: request_id(request, head, || *envelope),
+        request_id: request_id(request, head, || Envelope::parse(body)),
         status: Some(status.as_u16()),
         errors: problems.iter().map(|problem| as_object(problem, &secrets)).collect(),
-        data: envelope.data().map(Json::from),
+        data: data.map(Json::from),
         ..ErrorRecord::new(kind, "")
     };
     let codes: Vec<_> =
@@ -200,7 +201,7 @@ fn refused(
         None => first.and_then(|problem| problem.message.clone()),
     };
     let server_text = server_text.map(|text| one_line(&secrets.mask(&text), LONGEST_MESSAGE));
-    Box::new(Setback { failure, record, server_text })
+    Box::new(Setback { failure, record, server_text, code_is_unlisted })
 }
 
 fn as_object(problem: &Problem, secrets: &Secrets) -> Json {

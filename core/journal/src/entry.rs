@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use steadycall_policy::{History, Seconds};
 
-use crate::{Result, Text, random_key};
+use crate::{Owner, Result, Text, random_key};
 
 /// How long a write behind another of its group is passed over, unless that one wakes it. The
 /// wake can miss only a write that was enqueued at the same moment.
@@ -33,23 +33,26 @@ pub enum State {
 }
 
 /// A write as its caller presents it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Draft {
     pub id: Id,
-    /// A hash of the token.
-    pub credential: Text,
-    /// Whether the scope names the shop, so that the token need not match.
-    pub any_token: bool,
-    /// As an [`Owner`](crate::Owner)'s.
-    pub former_scope: Option<Text>,
+    pub owner: Owner,
     pub origin: Text,
     /// A hash that is equal for requests that mean the same.
     pub content: Text,
+    /// The hash that version 0.2 gave it, if that was another.
+    pub former_content: Option<Text>,
     pub request: Text,
     pub key: Option<Text>,
     /// Zero if the caller says that keys are not honoured; none if it only does not know.
     pub key_lifetime: Option<Seconds>,
     pub group: Option<Text>,
+}
+
+impl Draft {
+    pub(crate) fn has_content_of(&self, entry: &Entry) -> bool {
+        entry.content == self.content || Some(&entry.content) == self.former_content.as_ref()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,25 +124,26 @@ impl Entry {
         now: Seconds,
     ) -> std::result::Result<&'a mut Self, Clash> {
         let entry = slot.get_or_insert_with(|| Self::new(draft, now));
-        if !draft.any_token && entry.credential != draft.credential {
+        if !draft.owner.owns(entry) {
             return Err(Clash::OtherToken);
         }
         if entry.state == State::Failed {
             let Self { seq, attempts, created_at, .. } = *entry;
-            let id = entry.id.clone();
+            let (id, credential) = (entry.id.clone(), entry.credential.clone());
             let group = draft.group.clone().or(entry.group.take());
-            *entry = Self { seq, id, attempts, created_at, group, ..Self::new(draft, now) };
+            let fresh = Self::new(draft, now);
+            *entry = Self { seq, id, credential, attempts, created_at, group, ..fresh };
         }
-        if entry.content == draft.content { Ok(entry) } else { Err(Clash::OtherContent) }
+        if draft.has_content_of(entry) { Ok(entry) } else { Err(Clash::OtherContent) }
     }
 
     pub(crate) fn new(draft: &Draft, now: Seconds) -> Self {
-        let Draft { id, credential, origin, content, request, key, key_lifetime, group, .. } =
+        let Draft { id, owner, origin, content, request, key, key_lifetime, group, .. } =
             draft.clone();
         Self {
             seq: 0,
             id,
-            credential,
+            credential: owner.current.credential,
             origin,
             group,
             content,
@@ -176,6 +180,27 @@ impl Entry {
 
     pub fn may_send(&self, now: Seconds) -> bool {
         !self.history.could_write_twice(self.protection(), now)
+    }
+
+    /// Whether it is stored in the outbox, and nobody has tried it yet.
+    pub(crate) fn is_unsent(&self) -> bool {
+        self.seq != 0
+            && self.queued
+            && self.state == State::Pending
+            && self.attempts == 0
+            && self.history == History::default()
+    }
+
+    /// Hands it to the outbox, unless it is finished or parked.
+    pub(crate) fn queue_again(&mut self, now: Seconds) {
+        if self.state == State::Failed {
+            // The service may have stored the refusal under the old key.
+            self.key = None;
+            self.history = History::default();
+            self.problem = None;
+            self.settle(State::Pending, Some(now));
+        }
+        self.queued |= matches!(self.state, State::Pending | State::Sending);
     }
 
     /// The group, for as long as the entry holds up those behind it.

@@ -8,6 +8,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     message: String,
     pub(crate) kind: Kind,
+    /// A commit was asked for, and its answer was lost.
+    pub may_have_committed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +28,14 @@ impl Error {
     }
 
     pub(crate) fn of(kind: Kind, message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), kind }
+        Self { message: message.to_string(), kind, may_have_committed: false }
     }
 
-    /// Whether only a person can mend it.
+    pub(crate) fn in_commit(self) -> Self {
+        Self { may_have_committed: true, ..self }
+    }
+
+    /// Whether only a person can fix it.
     pub fn is_setup(&self) -> bool {
         self.kind == Kind::Setup
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::database::Value;
 use crate::error::Kind;
 use crate::schema::Dialect;
-use crate::{Draft, Entry, Error, Location, Result, rows};
+use crate::{Draft, Entry, Error, Location, Result, Text, rows};
 
 /// How a driver marks a statement's parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -45,25 +45,28 @@ impl Location {
         let (dialect, mut params) = (self.dialect(), Vec::new());
         let mut entry = Entry::new(draft, 0.0);
         entry.queued = true;
+        let mut mark = |text: &Text| {
+            params.push(text.to_string());
+            "?"
+        };
         let mut spell = |name: &str, value: Value| match value {
             _ if name.ends_with("_at") && value.integer().is_some() => dialect.now().to_owned(),
+            // On MySQL this look-up would lock a range of ids, and shops' transactions would
+            // deadlock. There a worker removes the repeat before it sends anything.
+            _ if name == "scope" && dialect == Dialect::Postgres => scope(draft, &mut mark),
             Value::Integer(Some(integer)) => integer.to_string(),
-            Value::Text(Some(text)) => {
-                params.push(text.to_string());
-                "?".to_owned()
-            }
+            Value::Text(Some(text)) => mark(&text).to_owned(),
             _ => "NULL".to_owned(),
         };
         let (names, values): (Vec<_>, Vec<_>) =
             rows::columns().map(|(name, value)| (*name, spell(name, value(&entry)))).unzip();
         let (names, values) = (names.join(", "), values.join(", "));
 
-        let token = (!draft.any_token).then_some(("credential", &draft.credential));
-        let same = std::iter::once(("content", &draft.content)).chain(token);
-        let same = same.map(|(name, text)| {
-            format!("steadycall_operations.{name} = {}", spell(name, text.into()))
-        });
-        let same = same.collect::<Vec<_>>().join(" AND ");
+        let mut same = format!("steadycall_operations.content = {}", mark(&draft.content));
+        if !draft.owner.current.any_token {
+            let tokens: Vec<_> = draft.owner.identities().map(|it| mark(&it.credential)).collect();
+            same += &format!(" AND steadycall_operations.credential IN ({})", tokens.join(", "));
+        }
         // An empty hash breaks a constraint whose name says what is wrong.
         let (on_conflict, own_marks) = match dialect {
             Dialect::Postgres => (
@@ -87,4 +90,21 @@ impl Location {
         );
         Ok(Statement { sql: placeholders.unwrap_or(own_marks).spell(&sql), params })
     }
+}
+
+/// SQL for the scope of the entry that the draft's id already has, or else the current scope.
+fn scope(draft: &Draft, mark: &mut impl FnMut(&Text) -> &'static str) -> String {
+    let mut choices = Vec::new();
+    for former in draft.owner.elsewhere() {
+        let mut wanted = vec![("operation_id", &draft.id.operation), ("scope", &former.scope)];
+        if former.predates_account {
+            wanted.extend([("credential", &former.credential), ("content", &draft.content)]);
+        }
+        let wanted: Vec<_> =
+            wanted.iter().map(|(name, text)| format!("{name} = {}", mark(text))).collect();
+        let wanted = wanted.join(" AND ");
+        choices.push(format!("(SELECT scope FROM steadycall_operations WHERE {wanted})"));
+    }
+    choices.push(mark(&draft.id.scope).to_owned());
+    format!("COALESCE({})", choices.join(", "))
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-use crate::database::{Access, Connection, connect};
+use crate::database::{Access, Connection, PATIENCE, connect};
 use crate::error::Kind;
 use crate::transaction::Transaction;
 use crate::{Error, Id, Location, Result, schema};
@@ -19,6 +19,8 @@ const IDLE: Duration = Duration::from_secs(60);
 const MOST_JOBS: usize = 1024;
 /// Tries of a transaction that another got in the way of.
 const TRIES: usize = 6;
+/// The pause between tries to learn the fate of a commit whose answer was lost.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 /// An ending that could not be recorded is tried this often, this many times.
 const INSISTENCE: (Duration, u32) = (Duration::from_millis(500), 1200);
 
@@ -48,12 +50,16 @@ pub(crate) enum Needs {
     Entry(Id),
     /// As `Entry`, and after a failure it is tried again for minutes.
     EntryAtAnyCost(Id),
+    /// As `EntryAtAnyCost`, but only if it may have been committed, so that it can undo that.
+    EntryOrUndo(Id),
 }
 
 trait Job: Send {
     fn needs(&self) -> &Needs;
     /// It may be run again, after a rollback or after a commit whose answer was lost.
     fn run(&mut self, transaction: &mut Transaction) -> Result<()>;
+    /// Notes that its last run may have been committed.
+    fn lost_commit(&mut self);
     /// Returns whether to try again later.
     fn answer(&mut self, committed: Result<()>) -> bool;
 }
@@ -64,6 +70,7 @@ struct Asked<T, F> {
     result: Option<T>,
     asker: Option<oneshot::Sender<Result<T>>>,
     failures: u32,
+    may_have_committed: bool,
 }
 
 impl<T: Send, F: FnMut(&mut Transaction, u32) -> Result<T> + Send> Job for Asked<T, F> {
@@ -76,9 +83,21 @@ impl<T: Send, F: FnMut(&mut Transaction, u32) -> Result<T> + Send> Job for Asked
         Ok(())
     }
 
-    fn answer(&mut self, committed: Result<()>) -> bool {
+    fn lost_commit(&mut self) {
+        self.may_have_committed = true;
+    }
+
+    fn answer(&mut self, mut committed: Result<()>) -> bool {
         self.failures += 1;
-        let again = committed.is_err() && matches!(self.needs, Needs::EntryAtAnyCost(_));
+        if let Err(error) = &mut committed {
+            error.may_have_committed = self.may_have_committed;
+        }
+        let again = committed.is_err()
+            && match self.needs {
+                Needs::EntryAtAnyCost(_) => true,
+                Needs::EntryOrUndo(_) => self.may_have_committed,
+                _ => false,
+            };
         let result = committed.and_then(|()| self.result.take().ok_or_else(lost));
         self.asker.take().map(|asker| asker.send(result));
         again && self.failures < INSISTENCE.1
@@ -123,6 +142,7 @@ impl Journal {
             result: None,
             asker: Some(asker),
             failures: 0,
+            may_have_committed: false,
         }));
         drop(inbox);
         self.0.bell.notify_one();
@@ -174,19 +194,29 @@ impl Keeper {
             return;
         }
         let (mut result, mut began) = (Ok(()), false);
-        for _ in 0..TRIES {
+        let mut commit_lost_at = None;
+        for tries in 1.. {
             let was_connected = self.connection.is_some();
             began = false;
             result = catch_unwind(AssertUnwindSafe(|| self.transact(&mut jobs, &mut began)))
                 .unwrap_or_else(|_| Err(lost()));
             let Err(error) = &result else { break };
             self.connection = None;
-            if error.kind != Kind::Passing || !(began || was_connected) {
+            if error.may_have_committed {
+                commit_lost_at.get_or_insert_with(Instant::now);
+                jobs.iter_mut().for_each(|job| job.lost_commit());
+            }
+            if error.kind == Kind::Passing && (began || was_connected) && tries < TRIES {
+                continue;
+            }
+            // Only the database can say what became of that commit, so it is worth a wait.
+            if commit_lost_at.is_none_or(|at| at.elapsed() > PATIENCE) {
                 break;
             }
+            std::thread::sleep(RECONNECT_PAUSE);
         }
         // One job's fault, such as a request too large for the database, must not fail the rest.
-        if result.is_err() && began && jobs.len() > 1 {
+        if result.is_err() && began && jobs.len() > 1 && commit_lost_at.is_none() {
             let later = jobs.split_off(jobs.len() / 2);
             self.serve(jobs, owed);
             return self.serve(later, owed);
@@ -204,7 +234,7 @@ impl Keeper {
         *began = true;
         let mut transaction = Transaction::new(connection, now);
         let ids = jobs.iter().filter_map(|job| match job.needs() {
-            Needs::Entry(id) | Needs::EntryAtAnyCost(id) => Some(id),
+            Needs::Entry(id) | Needs::EntryAtAnyCost(id) | Needs::EntryOrUndo(id) => Some(id),
             _ => None,
         });
         transaction.load(&ids.collect::<Vec<_>>())?;
@@ -225,7 +255,9 @@ impl<T> Future for Pending<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Result<T>> {
-        Pin::new(&mut self.0).poll(context).map(|answer| answer.unwrap_or_else(|_| Err(lost())))
+        Pin::new(&mut self.0)
+            .poll(context)
+            .map(|answer| answer.unwrap_or_else(|_| Err(lost().in_commit())))
     }
 }
 

@@ -5,12 +5,15 @@
 //!
 //! Requests and replies are opaque text here. `entry` has the rules, and `verbs` what callers ask.
 
+mod clock;
 mod database;
 mod entry;
 mod error;
 mod insert;
 mod keeper;
+mod locating;
 mod location;
+mod owner;
 mod rows;
 mod schema;
 mod transaction;
@@ -22,8 +25,9 @@ pub use error::{Error, Result};
 pub use insert::{Placeholders, Statement};
 pub use keeper::{Journal, Pending};
 pub use location::Location;
+pub use owner::{Identity, Owner};
 pub use upkeep::Settlement;
-pub use verbs::{Backlog, Begun, Claimed, Owner};
+pub use verbs::{Backlog, Begun, Claimed};
 
 /// Shared, for entries are copied to see what changed.
 pub type Text = std::sync::Arc<str>;

@@ -67,47 +67,54 @@ fn read_fields(mut row: Fields) -> Option<Entry> {
     let state = |name: Text| -> std::result::Result<_, Unreadable> {
         State::deserialize(name.as_ref().into_deserializer())
     };
-    // In the order of the columns.
+    // In the order of the columns. A second `?` refuses NULL.
     Some(Entry {
-        id: Id { operation: row.text()?, scope: row.text()? },
-        origin: row.text()?,
-        created_at: row.time()?,
-        request: row.text(),
-        credential: row.text()?,
-        content: row.text()?,
-        group: row.text(),
-        queued: row.integer()? != 0,
-        state: state(row.text()?).ok()?,
-        key: row.text(),
-        key_lifetime: row.time(),
-        attempts: row.integer()?.try_into().ok()?,
+        id: Id { operation: row.text()??, scope: row.text()?? },
+        origin: row.text()??,
+        created_at: row.time()??,
+        request: row.text()?,
+        credential: row.text()??,
+        content: row.text()??,
+        group: row.text()?,
+        queued: row.integer()?? != 0,
+        state: state(row.text()??).ok()?,
+        key: row.text()?,
+        key_lifetime: row.time()?,
+        attempts: row.integer()??.try_into().ok()?,
         history: History {
-            first_sent: row.time(),
-            doubt_since: row.time(),
-            partial: row.integer()? != 0,
+            first_sent: row.time()?,
+            doubt_since: row.time()?,
+            partial: row.integer()?? != 0,
         },
-        holder: row.text(),
-        due_at: row.time(),
-        reply: row.text(),
-        problem: row.text(),
-        updated_at: row.time()?,
+        holder: row.text()?,
+        due_at: row.time()?,
+        reply: row.text()?,
+        problem: row.text()?,
+        updated_at: row.time()??,
         seq: row.0.last()?.integer()?,
     })
 }
 
+/// Each method gives none for a value of the wrong type, which must not pass for NULL.
 struct Fields(std::vec::IntoIter<Value>);
 
 impl Fields {
-    fn text(&mut self) -> Option<Text> {
-        self.0.next()?.text().cloned()
+    fn text(&mut self) -> Option<Option<Text>> {
+        match self.0.next()? {
+            Value::Text(text) => Some(text),
+            Value::Integer(integer) => integer.is_none().then_some(None),
+        }
     }
 
-    fn integer(&mut self) -> Option<i64> {
-        self.0.next()?.integer()
+    fn integer(&mut self) -> Option<Option<i64>> {
+        match self.0.next()? {
+            Value::Integer(integer) => Some(integer),
+            Value::Text(text) => text.is_none().then_some(None),
+        }
     }
 
-    fn time(&mut self) -> Option<Seconds> {
-        Some(self.integer()? as f64 / 1000.0)
+    fn time(&mut self) -> Option<Option<Seconds>> {
+        Some(self.integer()?.map(|milliseconds| milliseconds as f64 / 1000.0))
     }
 }
 

@@ -4,7 +4,7 @@ use steadycall_policy::Seconds;
 
 use crate::database::{Access, Connection};
 use crate::error::Kind;
-use crate::{Error, Result};
+use crate::{Error, Result, clock};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Dialect {
@@ -85,9 +85,12 @@ pub(crate) fn begin(connection: &mut dyn Connection, access: Access) -> Result<S
     let question = format!("SELECT MAX(version), {} FROM steadycall_schema", dialect.now());
     let (version, now) = match connection.begin(access, &question) {
         Err(error) if error.kind == Kind::NoTable => (0, 0),
-        row => row.map(|row| (row[0].integer().unwrap_or(0), row[1].integer().unwrap_or(0)))?,
+        Err(error) => return Err(error),
+        // With no version recorded yet, it is NULL.
+        Ok(row) => (row[0].integer().unwrap_or(0), row[1].required_integer()?),
     };
     match (check(version)?, dialect) {
+        (VERSION, Dialect::Sqlite) => clock::corrected(connection, access, now as f64 / 1000.0),
         (VERSION, _) => Ok(now as f64 / 1000.0),
         // Our own file migrates itself; a shop's database, only on command.
         (_, Dialect::Sqlite) => {

@@ -8,7 +8,7 @@ use steadycall_policy::Seconds;
 use crate::database::{Connection, Row, Value};
 use crate::rows::{self, CHANGING, time};
 use crate::schema::Dialect;
-use crate::{Entry, Id, Result};
+use crate::{Entry, Id, Result, Text};
 
 pub(crate) struct Transaction<'a> {
     connection: &'a mut dyn Connection,
@@ -84,9 +84,20 @@ impl<'a> Transaction<'a> {
         self.run(&sql, parameters)?.into_iter().map(rows::read).collect()
     }
 
+    /// The entries with this operation id, as they are stored. It neither saves nor locks.
+    pub fn in_every_scope(&mut self, operation: &Text) -> Result<Vec<Entry>> {
+        let columns = rows::selection(true);
+        let sql = format!("SELECT {columns} FROM steadycall_operations WHERE operation_id = ?");
+        self.connection.run(&sql, &[operation.into()])?.into_iter().map(rows::read).collect()
+    }
+
     pub fn count(&mut self, condition: &str, parameters: &[Value]) -> Result<u64> {
         let sql = format!("SELECT COUNT(*) FROM steadycall_operations WHERE {condition}");
-        Ok(self.run(&sql, parameters)?[0][0].integer().unwrap_or(0) as u64)
+        Ok(self.run(&sql, parameters)?[0][0].required_integer()? as u64)
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.connection.dialect()
     }
 
     /// It sees every change so far.
@@ -122,6 +133,11 @@ impl<'a> Transaction<'a> {
         let (mut new, mut changed, mut left_group) = (Vec::new(), Vec::new(), Vec::new());
         self.places.clear();
         for Slot { stored, current } in std::mem::take(&mut self.slots) {
+            if let (Some(removed), None) = (&stored, &current) {
+                let sql = "DELETE FROM steadycall_operations WHERE seq = ?";
+                self.connection.run(sql, &[removed.seq.into()])?;
+                left_group.push(removed.clone());
+            }
             let Some(mut entry) = current.filter(|entry| Some(entry) != stored.as_ref()) else {
                 continue;
             };

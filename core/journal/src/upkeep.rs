@@ -97,11 +97,8 @@ impl Entry {
         match (settlement, self.state(now)) {
             (_, state @ (State::Sending | State::Done | State::Discarded)) => return Err(state),
             (Settlement::Retry, state) if !self.may_send(now) => return Err(state),
-            (Settlement::Retry, state) => {
-                // The service may have stored the refusal under the old key.
-                if state == State::Failed {
-                    (self.key, self.history) = (None, History::default());
-                }
+            (Settlement::Retry, _) => {
+                self.queue_again(now);
                 (self.queued, self.problem) = (true, None);
                 self.settle(State::Pending, Some(now));
             }

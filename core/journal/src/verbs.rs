@@ -5,25 +5,17 @@ use steadycall_policy::{History, Seconds};
 use crate::database::{Row, Value};
 use crate::keeper::Needs;
 use crate::rows::time;
+use crate::schema::Dialect;
 use crate::transaction::Transaction;
-use crate::{Bid, Clash, Draft, Ending, Entry, Id, Journal, Pending, Result, State, Text};
+use crate::{
+    Bid, Clash, Draft, Ending, Entry, Id, Identity, Journal, Owner, Pending, Result, Setback,
+    State, Text,
+};
 
 /// A reply is given up after this many failures to record it, for its size may be the cause.
 const TRIES_WITH_LARGE_REPLY: u32 = 1;
 const LARGE_REPLY: usize = 1 << 20;
 const OF_TOKEN: &str = "scope = ? AND credential = ?";
-
-/// Whose entries a worker may send.
-#[derive(Clone, Debug)]
-pub struct Owner {
-    pub scope: Text,
-    /// A hash of the token.
-    pub credential: Text,
-    /// Whether the scope names the shop, so that the token need not match.
-    pub any_token: bool,
-    /// The endpoint's scope without an account. What this token left there is still its own.
-    pub former_scope: Option<Text>,
-}
 
 /// An entry under our lease. Unless it [may not be sent](Entry::may_send), it is armed.
 #[derive(Clone, Debug)]
@@ -46,9 +38,7 @@ pub enum Begun {
 
 /// What is left for a worker.
 pub struct Backlog {
-    /// Whether any entry can still be delivered without a person's help.
-    pub has_work: bool,
-    /// Those unfinished that wait for that, or stand behind a failed or parked one.
+    /// Those that are not yet due, or stand behind a failed or parked one.
     pub waiting: u64,
     /// Those that another token enqueued.
     pub foreign: u64,
@@ -58,7 +48,7 @@ impl Journal {
     /// Gives the entry, and its state.
     pub fn enqueue(&self, draft: Draft) -> Pending<std::result::Result<(Entry, Seconds), Clash>> {
         self.ask(Needs::Entry(draft.id.clone()), move |transaction, _| {
-            let (now, id) = (transaction.now, home(transaction, &draft)?);
+            let (now, id) = (transaction.now, transaction.locate(&draft)?);
             Ok(Entry::admit(transaction.entry(&id)?, &draft, now).map(|entry| {
                 entry.queued |= matches!(entry.state, State::Pending | State::Sending);
                 (entry.clone(), now)
@@ -69,8 +59,13 @@ impl Journal {
     /// Records a write that its caller is about to send, or finds what became of it.
     pub fn begin(&self, draft: Draft, bid: Bid, can_reconcile: bool) -> Pending<Begun> {
         let mut earlier: Option<Claimed> = None;
-        self.ask(Needs::Entry(draft.id.clone()), move |transaction, _| {
-            let (now, id) = (transaction.now, home(transaction, &draft)?);
+        self.ask(Needs::EntryOrUndo(draft.id.clone()), move |transaction, failures| {
+            // Its caller has been given an error, and will send nothing.
+            if failures > 0 {
+                earlier.iter().try_for_each(|claimed| withdraw(transaction, claimed, &bid))?;
+                return Ok(Begun::Busy);
+            }
+            let (now, id) = (transaction.now, transaction.locate(&draft)?);
             let is_blocked = transaction.is_blocked(&id)?;
             let entry = match Entry::admit(transaction.entry(&id)?, &draft, now) {
                 Ok(entry) => entry,
@@ -105,8 +100,17 @@ impl Journal {
             for (own, mut parameters) in owner.conditions() {
                 parameters.extend([time(Some(now)), (room as i64).into()]);
                 let due = format!("{own} AND due_at <= ? ORDER BY scope, due_at, seq LIMIT ?");
-                for id in transaction.lock_some(&due, &parameters)? {
+                let ids = transaction.lock_some(&due, &parameters)?;
+                // Only a server's journal takes a shop's own INSERT.
+                let may_repeat = transaction.dialect() != Dialect::Sqlite;
+                if may_repeat {
+                    transaction.load_former(&owner, &ids)?;
+                }
+                for id in ids {
                     room -= 1;
+                    if may_repeat && transaction.merge_repeat(&owner, &id)?.is_some() {
+                        continue;
+                    }
                     let is_blocked = transaction.is_blocked(&id)?;
                     let Some(entry) = transaction.entry(&id)? else { continue };
                     if !entry.may_send(now) {
@@ -162,34 +166,51 @@ impl Journal {
         operation: Text,
     ) -> Pending<std::result::Result<Option<(Entry, Seconds)>, Clash>> {
         self.ask(Needs::Reading, move |transaction, _| {
-            let entries = transaction.select("operation_id = ?", &[(&operation).into()], true)?;
-            let within = |scope: &Text| entries.iter().find(|entry| entry.id.scope == *scope);
-            let is_own = |entry: &&Entry| entry.credential == owner.credential;
-            let former = || within(owner.former_scope.as_ref()?).filter(is_own);
-            Ok(match within(&owner.scope).or_else(former) {
-                Some(entry) if !owner.any_token && !is_own(&entry) => Err(Clash::OtherToken),
+            let entries = transaction.in_every_scope(&operation)?;
+            let own = entries.iter().find(|entry| entry.id.scope == owner.current.scope);
+            let is_same = |entry: &Entry| own.is_none_or(|own| own.content == entry.content);
+            let earlier = owner.earlier(&entries, is_same);
+            Ok(match earlier.filter(|_| own.is_none_or(Entry::is_unsent)).or(own) {
+                Some(entry) if !owner.owns(entry) => Err(Clash::OtherToken),
                 entry => Ok(entry.map(|entry| (entry.clone(), transaction.now))),
             })
         })
     }
 
-    /// Counting is slow for a long queue, so it is done only with `count`.
-    pub fn backlog(&self, owner: Owner, count: bool) -> Pending<Backlog> {
+    /// Whether any entry can still be delivered without a person's help.
+    pub fn has_work(&self, owner: Owner) -> Pending<bool> {
         self.ask(Needs::Reading, move |transaction, _| {
-            let mut backlog = Backlog { has_work: false, waiting: 0, foreign: 0 };
             for (own, parameters) in owner.conditions() {
                 let ready = format!(
                     "{own} AND due_at IS NOT NULL AND NOT EXISTS (SELECT 1 FROM steadycall_operations e \
                      WHERE e.scope = o.scope AND e.open_group = o.open_group AND e.seq < o.seq) LIMIT 1"
                 );
-                backlog.has_work |= !transaction.select(&ready, &parameters, false)?.is_empty();
-                if count {
-                    backlog.waiting += transaction.count(&format!("{own} AND due_at IS NOT NULL"), &parameters)?;
+                if !transaction.select(&ready, &parameters, false)?.is_empty() {
+                    return Ok(true);
                 }
             }
-            if count && !owner.any_token {
-                let foreign = "scope = ? AND credential <> ? AND due_at IS NOT NULL";
-                backlog.foreign = transaction.count(foreign, &[&owner.scope, &owner.credential].map(Value::from))?;
+            Ok(false)
+        })
+    }
+
+    pub fn backlog(&self, owner: Owner) -> Pending<Backlog> {
+        self.ask(Needs::Reading, move |transaction, _| {
+            let mut unfinished = |condition: &str, parameters: &[Value]| {
+                transaction.count(&format!("{condition} AND due_at IS NOT NULL"), parameters)
+            };
+            let mut backlog = Backlog { waiting: 0, foreign: 0 };
+            let mut own_in_scope = 0;
+            for identity in owner.identities() {
+                let (condition, parameters) = identity.condition();
+                let count = unfinished(condition, &parameters)?;
+                backlog.waiting += count;
+                if identity.scope == owner.current.scope {
+                    own_in_scope += count;
+                }
+            }
+            if !owner.current.any_token {
+                let in_scope = unfinished("scope = ?", &[(&owner.current.scope).into()])?;
+                backlog.foreign = in_scope.saturating_sub(own_in_scope);
             }
             Ok(backlog)
         })
@@ -199,15 +220,21 @@ impl Journal {
     /// there is no such entry.
     pub fn adopt(&self, owner: Owner, operation: Text) -> Pending<Option<u64>> {
         self.ask(Needs::Writing, move |transaction, _| {
-            let id = Id {
-                operation: operation.clone(),
-                scope: owner.former_scope.as_ref().unwrap_or(&owner.scope).clone(),
-            };
-            let Some(entry) = transaction.entry(&id)?.clone() else { return Ok(None) };
-            let parameters = [&owner.credential, &id.scope, &entry.credential].map(Value::from);
-            let count = transaction.count(OF_TOKEN, &parameters[1..])?;
-            let update =
-                format!("UPDATE steadycall_operations SET credential = ? WHERE {OF_TOKEN}");
+            transaction.save()?;
+            let entries = transaction.in_every_scope(&operation)?;
+            let without_account = owner.identities().filter(|identity| !identity.any_token);
+            let in_own_scope = without_account.filter_map(|identity| {
+                Some((entries.iter().find(|entry| entry.id.scope == identity.scope)?, identity))
+            });
+            let under_old_token = entries.iter().filter(|entry| owner.had_old_token(entry));
+            let mut found = in_own_scope.chain(under_old_token.map(|it| (it, &owner.current)));
+            let Some((entry, heir)) = found.next() else { return Ok(None) };
+            let parameters = [&heir.scope, &heir.credential, &entry.id.scope, &entry.credential]
+                .map(Value::from);
+            let count = transaction.count(OF_TOKEN, &parameters[2..])?;
+            let update = format!(
+                "UPDATE steadycall_operations SET scope = ?, credential = ? WHERE {OF_TOKEN}"
+            );
             transaction.run(&update, &parameters).map(|_| Some(count))
         })
     }
@@ -215,25 +242,31 @@ impl Journal {
 
 impl Owner {
     fn conditions(&self) -> impl Iterator<Item = (&'static str, Row)> {
-        let of_token = |scope: &Text| (OF_TOKEN, vec![scope.into(), (&self.credential).into()]);
-        let own = if self.any_token {
-            ("scope = ?", vec![(&self.scope).into()])
-        } else {
-            of_token(&self.scope)
-        };
-        std::iter::once(own).chain(self.former_scope.as_ref().map(of_token))
+        self.identities().map(Identity::condition)
     }
 }
 
-/// Where a draft's entry is: setting an account must not make a token's old writes new.
-fn home(transaction: &mut Transaction, draft: &Draft) -> Result<Id> {
-    let Some(scope) = draft.former_scope.clone() else { return Ok(draft.id.clone()) };
-    let former = Id { scope, ..draft.id.clone() };
-    let is_same =
-        |entry: &Entry| entry.credential == draft.credential && entry.content == draft.content;
-    let is_there = transaction.entry(&draft.id)?.is_none()
-        && transaction.entry(&former)?.as_ref().is_some_and(is_same);
-    Ok(if is_there { former } else { draft.id.clone() })
+impl Identity {
+    fn condition(&self) -> (&'static str, Row) {
+        if self.any_token {
+            ("scope = ?", vec![(&self.scope).into()])
+        } else {
+            (OF_TOKEN, vec![(&self.scope).into(), (&self.credential).into()])
+        }
+    }
+}
+
+/// Ends a lease under which nothing was sent.
+fn withdraw(transaction: &mut Transaction, claimed: &Claimed, bid: &Bid) -> Result<()> {
+    let now = transaction.now;
+    if let Some(entry) = transaction.entry(&claimed.entry.id)?
+        && entry.is_held_by(&bid.holder)
+    {
+        entry.learn(claimed.entry.history);
+        let setback = Some(Setback::Cancelled);
+        entry.end(Ending { setback, attempts: 0, reply: None, problem: None }, now);
+    }
+    Ok(())
 }
 
 impl Entry {

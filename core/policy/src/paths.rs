@@ -4,15 +4,32 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-/// An object's members that are not null. Anything but an object has none.
+/// An object's members. Anything but an object has none.
+pub(crate) fn all_members(raw: &RawValue) -> BTreeMap<String, &RawValue> {
+    serde_json::from_str(raw.get()).unwrap_or_default()
+}
+
+/// An object's members that are not null.
 pub(crate) fn members(raw: &RawValue) -> BTreeMap<String, &RawValue> {
-    let mut members: BTreeMap<String, &RawValue> =
-        serde_json::from_str(raw.get()).unwrap_or_default();
+    let mut members = all_members(raw);
     members.retain(|_, value| value.get() != "null");
     members
 }
 
-/// `path` is names parted by dots.
+/// None for anything but a list.
+pub(crate) fn items(raw: &RawValue) -> Option<Vec<&RawValue>> {
+    serde_json::from_str(raw.get()).ok()
+}
+
+/// Whether it is null, false, zero or an empty list.
+pub(crate) fn is_empty(raw: &RawValue) -> bool {
+    let json = raw.get();
+    matches!(json, "null" | "false")
+        || json.strip_prefix('[').is_some_and(|rest| rest.trim_start() == "]")
+        || json.parse() == Ok(0.0)
+}
+
+/// `path` is names separated by dots.
 pub(crate) fn at<'a>(raw: &'a RawValue, path: &str) -> Option<&'a RawValue> {
     path.split('.').try_fold(raw, |raw, name| members(raw).get(name).copied())
 }

@@ -14,7 +14,10 @@ use steadycall_policy::*;
 const RATE_LIMITED: &str = r#"{"errors":[{"extensions":{"code":"RATE_LIMITED"}}]}"#;
 
 /// Status (0: no reply), body, and whether the server may have written.
-const REPLIES: [(u16, &str, bool); 15] = [
+const REPLIES: [(u16, &str, bool); 18] = [
+    (401, r#"{"data":null,"errors":[{"path":["a","b"]}]}"#, true),
+    (200, r#"{"errors":[{"locations":[{"line":1}]}]}"#, false),
+    (200, r#"{"errors":[{"locations":[{"line":1}],"path":["a"]}]}"#, true),
     (0, "unsent", false),
     (0, "dropped", true),
     (429, "", false),
@@ -89,20 +92,15 @@ fn safety() -> impl Strategy<Value = Safety> {
     prop_oneof![1 => Just(Safety::Read), 4 => write]
 }
 
-fn judge(status: u16, headers: &HeaderMap, body: &str) -> Failure {
+/// None for a success.
+fn failure_of(status: u16, headers: &HeaderMap, body: &str) -> Option<Failure> {
     let Ok(status) = StatusCode::from_u16(status) else {
-        return Failure::unanswered(Class::Transient, body == "dropped");
+        return Some(Failure::unanswered(Class::Transient, body == "dropped"));
     };
-    let envelope = &Envelope::parse(body);
-    let reply = Reply {
-        status,
-        headers,
-        envelope,
-        problems: &envelope.problems(&Profile::generic()),
-        payload_refused: false,
-        unix_now: 2e9,
-    };
-    Failure::of(&reply, &Profile::named("prynt").unwrap())
+    let sent =
+        Sent { graphql: Some((&Document::new("mutation { a }", None), "")), ..Sent::default() };
+    let reply = Reply { status, headers, body, unix_now: 2e9 };
+    Some(judge(&reply, sent, &Profile::named("prynt").unwrap())?.failure)
 }
 
 /// Plays `turns` against one call, and checks each action as it comes.
@@ -114,6 +112,7 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
     }
     let (mut now, mut sends, mut not_before) = (0.0, 0, 0.0);
     let (mut ever_doubted, mut open_doubt, mut first_sent) = (false, None, None);
+    let (mut has_looked_up, mut has_renewed) = (false, false);
     let protection = match safety {
         Safety::Write { protection, .. } => protection,
         Safety::Read => None,
@@ -144,7 +143,15 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
                 if may_have_written && safety != Safety::Read {
                     (ever_doubted, open_doubt) = (true, Some(now));
                 }
-                machine.failed(&judge(status, &headers, body), now, &mut rng);
+                let failure = failure_of(status, &headers, body).unwrap();
+                has_looked_up = false;
+                if failure.subject == Subject::Token && !std::mem::replace(&mut has_renewed, true) {
+                    machine.token_expired(&failure, now);
+                    not_before = now;
+                    sends -= 1;
+                } else {
+                    machine.failed(&failure, now, &mut rng);
+                }
             }
             Action::WaitUntil(at) => {
                 assert!(at > now && at < limits.deadline);
@@ -152,16 +159,18 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
                 now = at + turn.oversleep;
             }
             Action::Reconcile => {
-                let ended = open_doubt.expect("looked up a write that was not in doubt");
-                if turn.absent && now >= ended + limits.settle {
-                    open_doubt = None;
-                }
+                assert!(ever_doubted, "looked up a write that was never in doubt");
+                has_looked_up = true;
+                open_doubt.take_if(|ended| turn.absent && now >= *ended + limits.settle);
                 now += turn.oversleep;
                 machine.looked_up(turn.absent);
             }
             Action::Finish(_) => {
                 assert_eq!(machine.outcome().is_none(), safety == Safety::Read);
                 assert_eq!(machine.outcome() > Some(Outcome::NotApplied), ever_doubted);
+                if let Safety::Write { can_reconcile: true, .. } = safety {
+                    assert!(has_looked_up || machine.outcome() != Some(Outcome::Unknown));
+                }
                 if ever_doubted && !protection.is_some_and(|key| key.callers_key) {
                     assert!(!machine.safe_to_repeat(now));
                 }
@@ -173,7 +182,7 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
 }
 
 fn json_like() -> impl Strategy<Value = String> {
-    let key = "data|errors|extensions|code|subCode|path|message|params";
+    let key = "data|errors|extensions|code|subCode|path|message|params|error|locations|a";
     "null|true|-?[0-9]{1,30}|1e999|\"(INTERNAL|RATE_LIMITED|\\\\ud83d|.{0,3})\"".prop_recursive(
         4,
         24,
@@ -218,7 +227,7 @@ proptest! {
         value in "[ -~]{0,12}|[0-9]{1,40}|1e[0-9]{1,4}|\"a\";r=0;t=-?[0-9]{1,17}",
     ) {
         let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
-        let failure = judge(status, &headers, &body);
+        let Some(failure) = failure_of(status, &headers, &body) else { return Ok(()) };
         assert!(failure.wait.is_none_or(|wait| wait.seconds() > 0.0 && wait.seconds().is_finite()));
         assert!(!(500..600).contains(&status) || failure.effect != Effect::None);
     }

@@ -7,8 +7,8 @@ use http::{HeaderMap, StatusCode};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use steadycall_policy::{
-    Action, Caller, Class, Cost, Envelope, Failure, Governor, Limits, Machine, News, Profile,
-    Quota, Safety, Seconds,
+    Action, Caller, Class, Cost, Failure, Governor, Limits, Machine, News, Profile, Quota, Safety,
+    Seconds, Sent, judge,
 };
 
 use super::{Fate, Tally};
@@ -146,16 +146,10 @@ impl<S: Server> World<S> {
         let failure = match &reply {
             Some(reply) if reply.status.is_success() => None,
             Some(Reply { status, headers, .. }) => {
-                let (envelope, unix_now) = (&Envelope::default(), EPOCH + now);
-                let reply = steadycall_policy::Reply {
-                    status: *status,
-                    headers,
-                    envelope,
-                    problems: &[],
-                    payload_refused: false,
-                    unix_now,
-                };
-                Some(Failure::of(&reply, &Profile::generic()))
+                let unix_now = EPOCH + now;
+                let reply =
+                    steadycall_policy::Reply { status: *status, headers, body: "", unix_now };
+                judge(&reply, Sent::default(), &Profile::generic()).map(|judged| judged.failure)
             }
             None => Some(Failure::unanswered(Class::Transient, true)),
         };

@@ -60,13 +60,17 @@ fn reply(headers: &HeaderMap, body: &[u8], profile: &Profile) {
             Some(data)
         );
     }
-    let refusals = envelope.success().and_then(|data| Refusals::find(data, &[], profile));
-    let payload_refused = refusals.as_ref().is_some_and(|it| it.is_total);
-    let problems = &refusals.map_or_else(|| envelope.problems(profile), |it| it.problems);
+    let document = &Document::new("mutation($l: [ID]) { a(ids: $l) { e: errors } b }", None);
+    let graphql = Some((document, r#"{"l":[1,2]}"#));
     envelope.request_id(profile);
     for status in [StatusCode::OK, StatusCode::TOO_MANY_REQUESTS] {
-        let reply = Reply { status, headers, envelope, problems, payload_refused, unix_now: NOW };
-        let failure = Failure::of(&reply, profile);
+        let reply = Reply { status, headers, body: &body, unix_now: NOW };
+        judge(&reply, Sent::default(), profile);
+        let Some(Judgement { failure, .. }) =
+            judge(&reply, Sent { graphql, ..Sent::default() }, profile)
+        else {
+            continue;
+        };
         assert!(
             failure.wait.is_none_or(|wait| wait.seconds() >= 0.0 && wait.seconds().is_finite())
         );
@@ -86,10 +90,10 @@ fn profile(text: &str) {
 }
 
 fn query(text: &str) {
-    Fields::of(text);
-    let keys = KeyPlaces::find(text, None, &Profile::named("shopify").unwrap().writes);
-    keys.key(r#"{"k":"key"}"#);
-    document_writes(text, None);
+    if let Some(outline) = Document::new(text, None).outline() {
+        outline.paged_fields(r#"{"k":1}"#);
+        Profile::named("shopify").unwrap().writes.key_in_body(outline, r#"{"k":"key"}"#);
+    }
     canonical_document(text);
 }
 

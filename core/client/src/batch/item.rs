@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use steadycall_policy::Seconds;
+use steadycall_policy::{Outcome, Seconds};
 
 use crate::call::{Call, Step};
 use crate::json::KeepText;
@@ -65,12 +65,26 @@ impl Item {
         }
     }
 
-    pub fn reply_size(&self) -> Option<usize> {
-        lock(&self.0).as_ref()?.as_ref().ok()?.last_reply_size()
+    /// The bytes that its reply or error holds.
+    pub fn reply_size(&self) -> usize {
+        match &*lock(&self.0) {
+            Some(Ok(call)) => call.last_reply_size().unwrap_or(0),
+            Some(Err(error)) => error.body.len(),
+            None => 0,
+        }
     }
 
-    pub fn is_in_doubt(&self) -> bool {
-        matches!(&*lock(&self.0), Some(Err(error)) if error.category == Category::InDoubt)
+    pub fn is_unknown(&self) -> bool {
+        matches!(&*lock(&self.0), Some(Err(error)) if error.outcome == Some(Outcome::Unknown))
+    }
+
+    /// Whether the service did its job, though that may have been to refuse.
+    pub fn was_answered(&self) -> bool {
+        match &*lock(&self.0) {
+            Some(Ok(call)) => call.last_reply_size().is_some(),
+            Some(Err(error)) => matches!(error.category, Category::Refused | Category::InDoubt),
+            None => false,
+        }
     }
 
     pub fn take(&self) -> Option<Result<Call, Error>> {

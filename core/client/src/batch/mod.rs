@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use steadycall_policy::Safety;
+use steadycall_policy::{Limits, Safety};
 
 use crate::call::{CANCEL_PATIENCE, Call, Step};
 use crate::json::{Decode, KeepText};
@@ -64,6 +64,7 @@ struct Slot {
 pub struct Batch {
     service: Arc<Service>,
     options: Options,
+    limits: Limits,
     queue: Queue,
     slots: VecDeque<Slot>,
     /// How many results have been given, which is the number of the first slot's item.
@@ -91,11 +92,12 @@ impl Batch {
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         options.check_scope(Scope::Batch)?;
-        service.limits(&options)?;
+        let limits = service.limits(&options)?;
         let concurrency = take_concurrency(service, &mut options)?;
         Ok(Self {
             service: service.clone(),
             options,
+            limits,
             queue: Queue::new(wake),
             slots: VecDeque::new(),
             given: 0,
@@ -194,7 +196,9 @@ impl Batch {
         if let Some(attempt) = lock(&self.failures.0).pop_front() {
             return BatchStep::Failed(attempt);
         }
-        if let Some(asking) = (self.active > 0).then(|| Asking::claim(&self.service)).flatten() {
+        if self.active > 0
+            && let Some(asking) = Asking::claim_for_many(&self.service, self.limits)
+        {
             return BatchStep::Token(asking);
         }
         let has_result = self.slots.front().is_some_and(|slot| slot.running.is_none());
@@ -251,13 +255,15 @@ impl Batch {
         let Some(slot) = slot.filter(|slot| slot.running.is_some()) else { return };
         slot.running = None;
         self.active -= 1;
-        if let Some(size) = slot.item.reply_size() {
-            slot.bytes += size;
-            self.bytes += size;
-            (self.allowed, self.doubts) = (self.concurrency.min(self.allowed + 1), 0);
-        } else if slot.item.is_in_doubt() {
+        let size = slot.item.reply_size();
+        slot.bytes += size;
+        self.bytes += size;
+        if slot.item.is_unknown() {
             self.doubts += 1;
             self.allowed *= usize::from(self.doubts < MOST_DOUBTS);
+        } else if slot.item.was_answered() {
+            self.allowed = self.concurrency.min(self.allowed + 1);
+            self.doubts = 0;
         }
     }
 

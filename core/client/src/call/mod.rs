@@ -13,10 +13,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use steadycall_policy::{
-    Action, Caller, Effect, Failure, Machine, Protection, Rate, Safety, Seconds,
+    Action, Caller, Effect, Failure, Machine, Protection, Rate, Safety, Seconds, Subject,
 };
 
 use crate::document::fingerprint;
+use crate::hooks::LookupAnswer;
 use crate::io::{Flight, Io, Progress, jitter};
 use crate::journalled::{Lease, pack_result};
 use crate::json::{Decode, MAX_DEPTH};
@@ -26,7 +27,9 @@ use crate::service::Service;
 use crate::tokens::{Asking, Holding, Offer};
 use crate::transport::{Exchange, Fault};
 use crate::verdict::{Setback, verdict};
-use crate::{Attempt, Category, Error, ErrorKind, ErrorRecord, Json, Options, clock};
+use crate::{
+    Attempt, Category, Error, ErrorKind, ErrorRecord, Json, Lookup, Options, Unlogged, clock,
+};
 pub(crate) use cancel::CANCEL_PATIENCE;
 
 pub enum Step<V> {
@@ -34,7 +37,7 @@ pub enum Step<V> {
     Io(Io),
     /// Log this and give it to the `on_attempt` hook, then step again.
     Failed(Attempt),
-    /// Run the caller's look-up, tell [`Call::found`] or [`Call::looked_up`], and step again.
+    /// Run the caller's look-up, tell [`Call::looked_up`], and step again.
     Reconcile,
     /// Run the function in `api_key`, answer with what it gives, and step again.
     Token(Asking),
@@ -58,6 +61,8 @@ pub struct Call {
     flight: Flight,
     attempts: Vec<Attempt>,
     last_setback: Option<Box<Setback>>,
+    /// Why the call was ended early.
+    interruption: Option<Box<ErrorRecord>>,
     /// A partial answer's data stays on the error through later attempts.
     partial_data: Option<Json>,
     success: Option<Success>,
@@ -68,8 +73,6 @@ pub struct Call {
     /// None unless `api_key` is a function.
     token: Option<Holding>,
     has_renewed_token: bool,
-    /// It is stepped on the background thread, where no host's function can run.
-    in_batch: bool,
 }
 
 struct Success {
@@ -121,19 +124,20 @@ impl Call {
             sending: None,
             result: None,
             served: false,
+            in_batch,
             abandoned: false,
         };
         Self {
             flight: Flight(Arc::new(Mutex::new(progress))),
             attempts: Vec::new(),
             last_setback: None,
+            interruption: None,
             partial_data: None,
             success: None,
             ending: None,
             journalled_in,
             token,
             has_renewed_token: false,
-            in_batch,
         }
     }
 
@@ -150,22 +154,23 @@ impl Call {
         }
     }
 
-    /// Reports a look-up that found the write. The host keeps its own value as the result; the
-    /// journal gets this one, which is none if that has no JSON form.
-    pub fn found(&mut self, result: Option<Json>) {
+    /// Takes the look-up's answer, and returns whether it found the write. If it did, the host
+    /// keeps its own value as the result.
+    pub fn looked_up(&mut self, answer: LookupAnswer) -> bool {
         let Progress { lease, machine, result: known, .. } = &mut *self.progress();
-        let result = result.unwrap_or_else(|| ().into());
-        lease.iter_mut().for_each(|lease| lease.done(pack_result(result.as_str()), machine));
-        *known = Some(Exchange {
-            head: None,
-            body: Ok(result.into_bytes().into()),
-            ended: clock::now(),
-        });
-    }
-
-    /// Reports a look-up that did not find the write: explicitly `absent`, or undecided.
-    pub fn looked_up(&mut self, absent: bool) {
-        self.progress().machine.looked_up(absent);
+        let result = match answer.read() {
+            Lookup::Found(result) => result,
+            other => {
+                machine.looked_up(matches!(other, Lookup::Absent));
+                return false;
+            }
+        };
+        if let Some(lease) = lease {
+            lease.done(pack_result(result.as_str()), machine);
+        }
+        let body = Ok(result.into_bytes().into());
+        *known = Some(Exchange { head: None, body, ended: clock::now() });
+        true
     }
 
     /// Whether making this call again, after it succeeded, would do no harm.
@@ -235,43 +240,61 @@ impl Call {
                     || Exchange::faulty(Fault::new(ErrorKind::Internal, "the runtime stopped"));
                 self.judge(began, result.unwrap_or_else(lost), departure.hold_back(), decoder)
             }
+            (_, Some(Exchange { body: Err(fault), .. }), _) if fault.kind == ErrorKind::Journal => {
+                self.interrupt(fault.kind, fault.cause);
+                self.advance(decoder)
+            }
             (_, Some(Exchange { body: Err(fault), .. }), _) => {
                 Step::Done(Err(self.abandon(fault.kind, &fault.cause)))
             }
             (_, Some(known), _) => Step::Done(self.recall(known, decoder)),
             (_, _, Some(Action::Reconcile)) => Step::Reconcile,
             (_, _, Some(Action::Finish(stop))) => Step::Done(Err(self.give_up(stop))),
-            _ => self.token_step().unwrap_or_else(|| Step::Io(Io::flight(&self.flight))),
+            _ => match self.token_step() {
+                Ok(step) => step.unwrap_or_else(|| Step::Io(Io::flight(&self.flight))),
+                Err(cause) => {
+                    self.interrupt(ErrorKind::Token, cause);
+                    self.advance(decoder)
+                }
+            },
         }
     }
 
-    /// None once the request carries a token.
-    fn token_step<V>(&mut self) -> Option<Step<V>> {
-        let Some(Holding::Lacks(earlier_failures)) = self.token else { return None };
-        let service = self.request().service.clone();
-        match service.tokens.as_ref()?.offer(earlier_failures) {
+    /// Ends the call, though a write in doubt is still looked up.
+    fn interrupt(&mut self, kind: ErrorKind, cause: String) {
+        self.interruption = Some(Box::new(ErrorRecord::new(kind, cause)));
+        self.progress().machine.interrupt();
+    }
+
+    /// None once the request carries a token. The error says why it cannot have one.
+    fn token_step<V>(&mut self) -> Result<Option<Step<V>>, String> {
+        let Some(Holding::Lacks(earlier_failures)) = self.token else { return Ok(None) };
+        let request = self.request();
+        let service = &request.service;
+        let Some(tokens) = &service.tokens else { return Ok(None) };
+        match tokens.offer(earlier_failures) {
             Offer::Token(token) => {
                 Arc::make_mut(&mut self.progress().request).carry(&token);
                 self.token = Some(Holding::Has(token));
-                None
+                Ok(None)
             }
             Offer::Failure(why) => {
-                let cause = format!(
-                    "the function in {} gave no token: {why}",
-                    service.options.dialect.spell("api_key")
-                );
-                Some(Step::Done(Err(self.abandon(ErrorKind::Token, &cause))))
+                let option = service.options.dialect.spell("api_key");
+                Err(format!("the function in {option} gave no token: {why}"))
             }
             Offer::Wait(changes) => {
-                let asking = (!self.in_batch).then(|| Asking::claim(&service)).flatten();
-                let wait =
-                    || Step::Io(Io::token(&service, changes, self.progress().machine.deadline()));
-                Some(asking.map_or_else(wait, Step::Token))
+                let Progress { machine, in_batch, .. } = &*self.progress();
+                let (timeout, deadline) = (request.limits.timeout, machine.deadline());
+                if !in_batch && let Some(asking) = Asking::claim(service, timeout, deadline) {
+                    return Ok(Some(Step::Token(asking)));
+                }
+                let until = deadline.min(tokens.ask_again_at(timeout));
+                Ok(Some(Step::Io(Io::token(service, changes, until))))
             }
         }
     }
 
-    /// After a 401. Returns whether the call goes on with another token.
+    /// After the token was refused. Returns whether the call goes on with another token.
     fn renew_token(&mut self) -> bool {
         let request = self.request();
         let (Some(tokens), Some(Holding::Has(token))) = (&request.service.tokens, &self.token)
@@ -298,11 +321,8 @@ impl Call {
                 .map(|it| (it.data, it.extensions)),
         };
         let Some((data, extensions)) = read else {
-            let record = ErrorRecord::new(
-                ErrorKind::BadReply,
-                "the write was applied, but its result cannot be read",
-            );
-            return Err(Error(Box::new(ErrorRecord { category: Category::Refused, ..record })));
+            let message = "the write was applied, but its result cannot be read";
+            return Err(Error::new(Category::Refused, ErrorKind::BadReply, message));
         };
         self.success = Some(Success { began: None, exchange, extensions });
         Ok(data)
@@ -315,7 +335,7 @@ impl Call {
         left: bool,
         decoder: &mut D,
     ) -> Step<D::Value> {
-        let setback = match verdict(&self.request(), &exchange, left, decoder) {
+        let mut setback = match verdict(&self.request(), &exchange, left, decoder) {
             Ok(success) => {
                 let extensions = success.extensions;
                 self.success = Some(Success { began: Some(began), exchange, extensions });
@@ -323,6 +343,14 @@ impl Call {
             }
             Err(setback) => setback,
         };
+        let secrets = self.request().secrets();
+        if let Some(head) = &exchange.head {
+            setback.record.headers = Unlogged(secrets.mask_headers(&head.headers));
+        }
+        if let Ok(body) = &exchange.body {
+            setback.record.body = Unlogged(secrets.mask_body(body));
+        }
+        setback.record.concerns_every_call = setback.failure.subject != Subject::Request;
         let attempt = self.record_failure(&setback.failure, &setback.record, began, exchange.ended);
         if matches!(setback.failure.effect, Effect::Partial { .. }) {
             self.partial_data.clone_from(&setback.record.data);
@@ -338,7 +366,7 @@ impl Call {
         began: Seconds,
         ended: Seconds,
     ) -> Attempt {
-        let goes_on = record.status == Some(401) && self.renew_token();
+        let goes_on = failure.subject == Subject::Token && self.renew_token();
         let wait = {
             let mut progress = self.progress();
             progress.sending = None;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use bytes::Bytes;
-use steadycall_policy::{Class, Envelope, Failure, Outcome, Safety, Seconds, Stop};
+use steadycall_policy::{Class, Envelope, Failure, Outcome, Seconds, Stop};
 
 use super::{Call, Success};
 use crate::request::Request;
@@ -95,10 +95,14 @@ impl Call {
             let failure = Failure::unanswered(Class::Final, departure.hold_back());
             self.record_failure(&failure, &record, began, clock::now());
         }
-        self.conclude(record, None)
+        self.conclude(record, None, false)
     }
 
     pub(super) fn give_up(&mut self, stop: Stop) -> Error {
+        if let Some(record) = self.interruption.take() {
+            return self.conclude(*record, Some(stop), false);
+        }
+        let code_is_unlisted = self.last_setback.as_ref().is_some_and(|it| it.code_is_unlisted);
         let mut record = match self.last_setback.take() {
             Some(setback) => {
                 let Setback { mut record, server_text, .. } = *setback;
@@ -118,10 +122,15 @@ impl Call {
         if stop == Stop::CircuitOpen {
             record.kind = ErrorKind::CircuitOpen;
         }
-        self.conclude(record, Some(stop))
+        self.conclude(record, Some(stop), code_is_unlisted)
     }
 
-    fn conclude(&mut self, mut record: ErrorRecord, stop: Option<Stop>) -> Error {
+    fn conclude(
+        &mut self,
+        mut record: ErrorRecord,
+        stop: Option<Stop>,
+        code_is_unlisted: bool,
+    ) -> Error {
         let machine = self.progress().machine.clone();
         record.outcome = machine.outcome();
         record.retry_after = machine.retry_after();
@@ -135,22 +144,14 @@ impl Call {
             (_, Some(Stop::Final | Stop::Replayed)) => Category::Refused,
             _ => Category::Unavailable,
         };
-        let unprotected = matches!(request.safety, Safety::Write { protection: None, .. });
-        let is_final = matches!(stop, Some(Stop::Final | Stop::Replayed));
         let mut progress = self.progress();
         let is_ours = progress.lease.as_ref().is_none_or(|lease| lease.is_held());
         record.outcome.take_if(|_| !is_ours);
-        crate::explain::extend_message(
-            &mut record,
-            stop,
-            unprotected,
-            request.service.options.dialect,
-        );
+        crate::explain::extend_message(&mut record, stop, &request, code_is_unlisted);
         let mut error = Error(Box::new(record));
-        progress
-            .lease
-            .iter_mut()
-            .for_each(|lease| lease.failed(&mut error, is_final, &request, &machine));
+        if let Some(lease) = &mut progress.lease {
+            lease.failed(&mut error, stop, &request, &machine);
+        }
         error
     }
 }

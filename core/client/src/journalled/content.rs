@@ -6,30 +6,42 @@ use std::collections::BTreeMap;
 
 use jiter::{Jiter, Peek};
 use serde_json::value::RawValue;
+use steadycall_journal::Text;
 use steadycall_policy::canonical_document;
 
 use super::packing::GraphqlBody;
+use super::{format1, scope};
+use crate::credentials::parameters;
 use crate::hasher::Hasher;
 use crate::json::{MAX_DEPTH, scan};
 use crate::request::Request;
-use crate::shared::address;
 
-pub(super) fn hash(request: &Request) -> String {
+/// The hash, and the one that version 0.2 made if that was another.
+pub(super) fn hashes(request: &Request) -> (Text, Option<Text>) {
     let graphql = request.is_graphql.then(|| serde_json::from_slice(&request.body).ok());
-    let hasher = match graphql.flatten() {
-        Some(GraphqlBody { query, operation_name, variables }) => Hasher::new()
+    if let Some(GraphqlBody { query, operation_name, variables }) = graphql.flatten() {
+        let hasher = Hasher::new()
             .add(canonical_document(&query))
             .add(operation_name.unwrap_or_default())
-            .add(canonical_body(variables.map_or("{}", RawValue::get).as_bytes())),
-        None => {
-            let mut parts: Vec<_> = address(&request.url).collect();
-            // Stable, for the order of a repeated parameter's values may matter.
-            parts[1..].sort_by_key(|pair| pair.split('=').next());
-            let hasher = Hasher::new().add(request.method.as_str());
-            parts.into_iter().fold(hasher, Hasher::add).add(canonical_body(&request.body))
-        }
-    };
-    hasher.hex(32)
+            .add(canonical_body(variables.map_or("{}", RawValue::get).as_bytes()));
+        return (hasher.hex(32).into(), None);
+    }
+    // The caller's tokens are left out, because they may be rotated.
+    let Request { service, url, headers, .. } = request;
+    let tokens = scope::tokens(service, url, headers);
+    let others = parameters(url.query())
+        .filter(|it| it.credential.is_none() || !tokens.contains(&it.value.as_bytes()));
+    let address = std::iter::once(&url[..url::Position::AfterPath]).chain(others.map(|it| it.pair));
+    let (parts, former): (Vec<_>, Vec<_>) = (address.collect(), format1::address(url).collect());
+    let former = (former != parts).then(|| http_hash(request, former));
+    (http_hash(request, parts), former)
+}
+
+fn http_hash(request: &Request, mut address: Vec<&str>) -> Text {
+    // Stable, because the order of a repeated parameter's values may matter.
+    address[1..].sort_by_key(|pair| pair.split('=').next());
+    let hasher = address.into_iter().fold(Hasher::new().add(request.method.as_str()), Hasher::add);
+    hasher.add(canonical_body(&request.body)).hex(32).into()
 }
 
 fn canonical_body(body: &[u8]) -> Vec<u8> {

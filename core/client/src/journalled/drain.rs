@@ -5,19 +5,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use steadycall_journal::{Bid, Claimed, Ending, Journal, Owner, Setback, State};
-use steadycall_policy::{History, Limits, Seconds};
+use steadycall_policy::{History, Limits, Outcome, Seconds};
 use tokio::task::JoinSet;
 
-use super::lease::{Lease, bid, concerns_every_write};
+use super::lease::{Lease, bid};
 use super::packing::unpack_request;
 use super::unusable;
 use crate::call::{Call, Step};
 use crate::chore::Mailbox;
+use crate::hooks::LookupAnswer;
 use crate::io::jitter;
 use crate::json::KeepText;
 use crate::service::Service;
 use crate::transport::Lane;
-use crate::{Error, Options, clock};
+use crate::{Category, Error, ErrorKind, Options, clock};
 
 /// How often an idle worker looks for work.
 const POLL: Seconds = 0.2;
@@ -92,14 +93,30 @@ impl Worker {
                 false => tokio::time::timeout(patience, shift.writes.join_next()).await,
             };
             while let Ok(Some(write)) = ended {
-                write.into_iter().for_each(|(state, error)| self.count(&mut shift, state, error));
+                match write {
+                    Ok((state, error)) => self.count(&mut shift, state, error),
+                    Err(_) => {
+                        let message = "steadycall panicked while delivering a write";
+                        shift.error =
+                            Some(Error::new(Category::Unavailable, ErrorKind::Internal, message));
+                    }
+                }
                 (ended, look_at) = (Ok(shift.writes.try_join_next()), 0.0);
             }
         }
-        match shift.error {
-            Some(error) => Err(error),
-            None => Ok(Drained { waiting: self.left().await, ..shift.drained }),
+        if let Some(error) = shift.error {
+            return Err(error);
         }
+        let waiting = self.left().await.map_err(|why| {
+            let Drained { delivered, failed, in_doubt, .. } = shift.drained;
+            let mut error = unusable(self.journal.location(), &why);
+            error.0.message += &format!(
+                " [{delivered} delivered, {failed} failed and {in_doubt} in doubt; \
+                 the writes that still wait could not be counted]"
+            );
+            error
+        })?;
+        Ok(Drained { waiting, ..shift.drained })
     }
 
     /// Starts what is due. Gives the time until the next look, or none when the work is over.
@@ -119,8 +136,11 @@ impl Worker {
             let (claimed, parked, has_more) =
                 self.journal.claim(self.owner.clone(), bid.clone(), room).await?;
             // A worker that runs for months must not keep quiet about them until it stops.
-            if shift.heard_at.replace(asked_at).is_none() && self.forever {
-                self.left().await;
+            if shift.heard_at.replace(asked_at).is_none()
+                && self.forever
+                && let Err(why) = self.left().await
+            {
+                self.mailbox.warn(unusable(self.journal.location(), &why).to_string());
             }
             shift.drained.in_doubt += parked.len() as u64;
             parked.iter().for_each(|id| self.mailbox.warn(fate(&id.operation, State::InDoubt)));
@@ -133,7 +153,7 @@ impl Worker {
         }
         let is_over = !self.forever
             && shift.writes.is_empty()
-            && !self.journal.backlog(self.owner.clone(), false).await?.has_work;
+            && !self.journal.has_work(self.owner.clone()).await?;
         Ok((!is_over).then_some(POLL))
     }
 
@@ -173,7 +193,11 @@ impl Worker {
                         History { doubt_since, ..history },
                         ending,
                     );
-                    (ended.await.ok().flatten(), Some(error))
+                    let state = ended.await.unwrap_or_else(|why| {
+                        mailbox.warn(unusable(journal.location(), &why).to_string());
+                        None
+                    });
+                    (state, Some(error))
                 }
             };
             if let Some(state @ (State::Failed | State::InDoubt)) = state {
@@ -188,17 +212,22 @@ impl Worker {
         *delivered += u64::from(error.is_none());
         *failed += u64::from(state == Some(State::Failed));
         *in_doubt += u64::from(state == Some(State::InDoubt));
-        let Some(error) =
-            error.filter(|error| state != Some(State::Failed) && error.data.is_none())
-        else {
-            return (shift.troubles, shift.paused_until) = (0, 0.0);
+        let was_answered =
+            |error: &Error| state == Some(State::Failed) || error.outcome == Some(Outcome::Partial);
+        let Some(error) = error.filter(|error| !was_answered(error)) else {
+            shift.troubles = 0;
+            shift.paused_until = 0.0;
+            return;
         };
         shift.troubles = shift.troubles.saturating_add(1);
+        if error.concerns_every_call {
+            shift.troubles = shift.troubles.max(MOST_TROUBLES);
+        }
         if shift.troubles >= MOST_TROUBLES && shift.writes.is_empty() {
             let beyond = (shift.troubles - MOST_TROUBLES).saturating_sub(self.concurrency as u32);
             shift.paused_until = clock::now() + self.limits.backoff.wait(beyond + 1, &mut jitter());
         }
-        if concerns_every_write(&error, true) && !self.forever {
+        if error.concerns_every_call && !self.forever {
             shift.error.get_or_insert(error);
         }
     }
@@ -216,8 +245,9 @@ impl Worker {
         now + AFTER_JOURNAL_FAULT
     }
 
-    async fn left(&self) -> u64 {
-        let Ok(backlog) = self.journal.backlog(self.owner.clone(), true).await else { return 0 };
+    /// Counts the writes that still wait, and warns of any that are another token's.
+    async fn left(&self) -> steadycall_journal::Result<u64> {
+        let backlog = self.journal.backlog(self.owner.clone()).await?;
         if backlog.foreign > 0 {
             self.mailbox.warn(format!(
                 "{} writes were enqueued under another token, and were not sent; if the token was \
@@ -226,7 +256,7 @@ impl Worker {
                 self.service.options.dialect.spell("account")
             ));
         }
-        backlog.waiting + backlog.foreign
+        Ok(backlog.waiting + backlog.foreign)
     }
 }
 
@@ -241,7 +271,9 @@ async fn finish(mut call: Call, mailbox: &Mailbox) -> (Option<State>, Option<Err
             }
             Step::Token(_) => {}
             Step::Failed(attempt) => mailbox.log(attempt),
-            Step::Reconcile => call.looked_up(false),
+            Step::Reconcile => {
+                call.looked_up(LookupAnswer::default());
+            }
             Step::Done(result) => {
                 return (
                     call.progress().lease.as_ref().and_then(|lease| lease.left_in()),

@@ -2,58 +2,38 @@
 
 mod content;
 mod drain;
+mod format1;
 mod lease;
 mod outbox;
 mod packing;
+mod scope;
 mod view;
 
 use std::sync::Arc;
 
-use steadycall_journal::{Clash, Draft, Id, Journal, Location, Owner, Text};
+use steadycall_journal::{Clash, Draft, Id, Journal, Location, Text};
 use steadycall_policy::{Profile, Safety};
 
 use crate::endpoint::Endpoint;
-use crate::hasher::Hasher;
 use crate::options::Dialect;
 use crate::process::{Process, lock};
 use crate::request::Request;
-use crate::shared::{address, credentials};
-use crate::{Category, Error, ErrorKind, ErrorRecord, Idempotency, Options};
+use crate::{Category, Error, ErrorKind, Idempotency, Options};
 pub(crate) use lease::{Lease, Tending};
 pub use outbox::Outbox;
 pub(crate) use packing::Target;
 pub use packing::pack_result;
+use scope::Scopes;
+pub use scope::scopes_of;
 pub use view::View;
 
 const LONGEST_NAME: usize = 255;
-/// How much of a scope stands for the endpoint. The account follows.
-const ENDPOINT_DIGITS: usize = 32;
 
 /// A client's part of a journal.
 pub(crate) struct Book {
     location: Location,
-    scope: Text,
-    /// Whether the scope names the shop, so that any token is that shop's.
-    any_token: bool,
+    scopes: Scopes,
     dialect: Dialect,
-}
-
-/// What the scopes of an endpoint begin with.
-pub fn scope_of(endpoint: &str) -> Result<String, Error> {
-    let endpoint = Endpoint::parse(endpoint)?;
-    Ok(endpoint_digits(&endpoint, &Profile::for_host(endpoint.url.host_str().unwrap_or_default())))
-}
-
-/// Moving to a newer version of an API must not make every id new.
-fn endpoint_digits(endpoint: &Endpoint, profile: &Profile) -> String {
-    let mut url = endpoint.url.clone();
-    if let Some((before, rest)) =
-        profile.version_after.as_ref().and_then(|mark| endpoint.url.path().split_once(mark))
-    {
-        url.set_path(&[before, rest.trim_start_matches(|c| c != '/')].concat());
-    }
-    let parts = address(&url).map(|part| part.trim_end_matches('/'));
-    parts.fold(Hasher::new(), Hasher::add).hex(ENDPOINT_DIGITS)
 }
 
 impl Book {
@@ -74,8 +54,7 @@ impl Book {
         }
         Ok(Some(Self {
             location: Location::parse(&text.0.0).map_err(unusable)?,
-            any_token: account.is_some() || profile.endpoint_names_account,
-            scope: (endpoint_digits(endpoint, profile) + &account.unwrap_or_default()).into(),
+            scopes: Scopes::new(endpoint, profile, account),
             dialect,
         }))
     }
@@ -87,16 +66,6 @@ impl Book {
             .entry(self.location.clone())
             .or_insert_with_key(|at| Journal::at(at.clone()))
             .clone()
-    }
-
-    fn owner(&self, tokens: &[&[u8]]) -> Owner {
-        let endpoint = &self.scope[..ENDPOINT_DIGITS];
-        Owner {
-            scope: self.scope.clone(),
-            credential: tokens.iter().fold(Hasher::new().add(endpoint), Hasher::add).hex(32).into(),
-            any_token: self.any_token,
-            former_scope: (*endpoint != *self.scope).then(|| endpoint.into()),
-        }
     }
 
     fn clash(&self, clash: Clash, id: &str) -> Error {
@@ -122,7 +91,7 @@ pub fn unusable(location: &Location, why: &steadycall_journal::Error) -> Error {
 }
 
 fn failure(category: Category, message: String) -> Error {
-    Error(Box::new(ErrorRecord { category, ..ErrorRecord::new(ErrorKind::Journal, message) }))
+    Error::new(category, ErrorKind::Journal, message)
 }
 
 impl Request {
@@ -146,15 +115,14 @@ impl Request {
                 "the journal cannot keep {files}; send them without {id}"
             )));
         }
-        let Owner { scope, credential, any_token, former_scope } =
-            book.owner(&credentials(&self.url, &self.headers));
+        let owner = book.scopes.owner(&self.service, &self.url, &self.headers);
+        let (content, former_content) = content::hashes(self);
         Ok(Some(Arc::new(Draft {
-            id: Id { operation, scope },
-            credential,
-            any_token,
-            former_scope,
+            id: Id { operation, scope: owner.current.scope.clone() },
+            owner,
             origin: self.service.origin().into(),
-            content: content::hash(self).into(),
+            content,
+            former_content,
             request: packing::pack_request(self, target, options),
             key: self.key.as_deref().map(Into::into),
             key_lifetime: protection.map(|it| it.key_lifetime).or(is_denied.then_some(0.0)),

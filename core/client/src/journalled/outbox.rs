@@ -9,11 +9,10 @@ use super::drain::Worker;
 use super::packing::is_private;
 use super::{Book, View, checked_name, unusable};
 use crate::batch::take_concurrency;
-use crate::chore::Chore;
+use crate::chore::{Chore, MAY_BE_ENQUEUED};
 use crate::options::Scope;
 use crate::request::{Operation, Request};
 use crate::service::Service;
-use crate::shared::credentials;
 use crate::{Error, Options, clock};
 
 pub struct Outbox<'a> {
@@ -31,13 +30,24 @@ impl<'a> Outbox<'a> {
     /// Its result is the entry's [`View`].
     pub fn enqueue(&self, operation: Operation, options: Options) -> Result<Chore, Error> {
         let draft = self.draft(operation, options)?;
-        let id = draft.id.operation.clone();
-        let (service, enqueued) = (self.service.clone(), self.book.journal().enqueue(draft));
-        Chore::spawn(self.service, |_| async move {
-            let book = Outbox::of(&service)?.book;
-            let entry = enqueued.await.map_err(|why| unusable(&book.location, &why))?;
-            entry.map(|(entry, now)| View::of(&entry, now)).map_err(|clash| book.clash(clash, &id))
-        })
+        let (id, service) = (draft.id.operation.clone(), self.service.clone());
+        let mut chore = Chore::spawn(self.service, |_| {
+            let enqueued = self.book.journal().enqueue(draft);
+            async move {
+                let book = Outbox::of(&service)?.book;
+                let entry = enqueued.await.map_err(|why| {
+                    let mut error = unusable(&book.location, &why);
+                    if why.may_have_committed {
+                        error.put_in_doubt(MAY_BE_ENQUEUED);
+                    }
+                    error
+                })?;
+                let (entry, now) = entry.map_err(|clash| book.clash(clash, &id))?;
+                Ok(View::of(&entry, now))
+            }
+        })?;
+        chore.enqueues = true;
+        Ok(chore)
     }
 
     /// `usual` are the marks of the host's usual drivers, if they are not the database's own.
@@ -88,7 +98,7 @@ impl<'a> Outbox<'a> {
         let concurrency = take_concurrency(self.service, &mut options)?;
         let time = options.stop_after.take().map_or(Seconds::INFINITY, |time| time.as_secs_f64());
         let limits = self.service.limits(&options)?;
-        Chore::spawn(self.service, |mailbox| {
+        let mut chore = Chore::spawn(self.service, |mailbox| {
             let worker = Worker {
                 service: self.service.clone(),
                 journal: self.book.journal(),
@@ -102,11 +112,13 @@ impl<'a> Outbox<'a> {
                 mailbox,
             };
             worker.run()
-        })
+        })?;
+        chore.limits = limits;
+        Ok(chore)
     }
 
     fn owner(&self) -> steadycall_journal::Owner {
-        self.book.owner(&credentials(&self.service.endpoint.url, &self.service.headers))
+        self.book.scopes.owner(self.service, &self.service.endpoint.url, &self.service.headers)
     }
 
     fn draft(&self, operation: Operation, options: Options) -> Result<Draft, Error> {

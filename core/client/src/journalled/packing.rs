@@ -6,16 +6,17 @@ use std::sync::Arc;
 
 use base64::prelude::*;
 use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
-use serde::de::DeserializeOwned;
+use http::StatusCode;
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use steadycall_journal::Text;
 
+use super::scope::tokens;
+use crate::credentials::{is_credential, parameters};
+use crate::json::members_in_order;
 use crate::request::{Operation, Request};
-use crate::secrets::is_credential;
 use crate::service::Service;
-use crate::shared::credentials;
 use crate::transport::{Exchange, Head};
 use crate::{Body, Error, Json, Options, clock};
 
@@ -68,14 +69,17 @@ impl Target {
         Some(Self {
             method: (*method).into(),
             path: (*path).into(),
-            query: query.as_ref().and_then(parse),
+            query: query.as_ref().map(|query| query.parse().expect("it is JSON")),
             is_json: matches!(body, Body::Json(_)),
         })
     }
-}
 
-fn parse<T: DeserializeOwned>(json: &Json) -> Option<T> {
-    json.parse().ok()
+    fn has_credential(&self) -> bool {
+        let given = self.query.as_ref().and_then(|query| members_in_order(query.get()));
+        given.into_iter().flatten().any(|(name, value)| is_credential(&name) && value != "null")
+            || parameters(self.path.split_once('?').map(|it| it.1))
+                .any(|it| it.credential.is_some())
+    }
 }
 
 pub(super) fn pack(mut label: Label, body: &[u8]) -> Text {
@@ -94,19 +98,14 @@ pub(super) fn unpack(packed: &str) -> Option<(Label, Bytes)> {
     Some((label, body.into()))
 }
 
-/// Whether a worker, with the client's credentials alone, could not make this request.
+/// Whether its headers hold a credential that a worker with the same client would lack.
 pub(super) fn is_private(request: &Request) -> bool {
-    let Service { endpoint, headers, .. } = &*request.service;
-    let none = HeaderMap::new();
-    credentials(&request.url, &none) != credentials(&endpoint.url, &none)
-        || request
-            .headers
-            .iter()
-            .any(|(name, value)| value.is_sensitive() && headers.get(name) != Some(value))
+    let mut headers = request.headers.iter();
+    headers.any(|(name, it)| it.is_sensitive() && request.service.headers.get(name) != Some(it))
 }
 
 pub(super) fn pack_request(request: &Request, http: Option<Target>, options: &Options) -> Text {
-    if is_private(request) {
+    if is_private(request) || http.as_ref().is_some_and(Target::has_credential) {
         return pack(Label { private: true, ..Label::default() }, &request.body);
     }
     let own = options.headers.iter().flat_map(|headers| &headers.0).filter(|(name, _)| {
@@ -151,9 +150,10 @@ pub(super) fn unpack_request(
 }
 
 pub(super) fn pack_reply(request: &Request, head: &Head, body: &[u8]) -> Text {
+    let tokens = spellings_of_tokens(request);
     let kept = head.headers.iter().filter(|(name, _)| !is_credential(name.as_str()));
-    let headers = kept.filter_map(|(name, value)| {
-        Some((name.to_string(), masked(request, value.to_str().ok()?)))
+    let headers = kept.map(|(name, value)| {
+        (name.to_string(), masked(&tokens, &String::from_utf8_lossy(value.as_bytes())))
     });
     let label = Label {
         status: Some(head.status.as_u16()),
@@ -162,21 +162,26 @@ pub(super) fn pack_reply(request: &Request, head: &Head, body: &[u8]) -> Text {
         ..Label::default()
     };
     match str::from_utf8(body) {
-        Ok(text) => pack(label, masked(request, text).as_bytes()),
+        Ok(text) => pack(label, masked(&tokens, text).as_bytes()),
         Err(_) => pack(label, body),
     }
 }
 
 /// A result must come back as it was, so only what cannot be there by chance is masked.
-fn masked(request: &Request, text: &str) -> String {
-    let tokens = credentials(&request.url, &request.headers)
-        .into_iter()
-        .filter_map(|token| str::from_utf8(token).ok());
+fn spellings_of_tokens(request: &Request) -> Vec<String> {
+    let tokens = tokens(&request.service, &request.url, &request.headers).into_iter();
     let unmistakable =
         |token: &&str| token.len() >= SHORTEST_MASKED && token.contains(char::is_alphabetic);
-    let spellings =
-        tokens.filter(unmistakable).flat_map(|token| [token.to_owned(), token.replace('/', "\\/")]);
-    spellings.fold(text.to_owned(), |text, token| text.replace(&token, "***"))
+    let spellings = |token: &str| {
+        let decoded = percent_decode_str(token).decode_utf8_lossy();
+        [token.to_owned(), decoded.replace('/', "\\/"), decoded.into()]
+    };
+    let tokens = tokens.filter_map(|token| str::from_utf8(token).ok());
+    tokens.filter(unmistakable).flat_map(spellings).collect()
+}
+
+fn masked(tokens: &[String], text: &str) -> String {
+    tokens.iter().fold(text.to_owned(), |text, token| text.replace(token, "***"))
 }
 
 /// A result that no reply brought: a look-up's, or a person's.
@@ -192,7 +197,8 @@ pub(super) fn pack_refusal(request: &Request, error: &Error) -> Option<Text> {
             error.data.as_ref().map_or("null", Json::as_str)
         )
     })?;
-    Some(pack(Label { envelope: true, ..Label::default() }, masked(request, &body).as_bytes()))
+    let body = masked(&spellings_of_tokens(request), &body);
+    Some(pack(Label { envelope: true, ..Label::default() }, body.as_bytes()))
 }
 
 /// It has no head if no reply brought it.
@@ -200,7 +206,7 @@ pub(super) fn unpack_reply(packed: &str) -> Option<Exchange> {
     let (label, body) = unpack(packed)?;
     let headers = label.headers.into_iter();
     let headers =
-        headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+        headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.try_into().ok()?)));
     let status = label.status.and_then(|status| StatusCode::from_u16(status).ok());
     let head = status.map(|status| Head { status, headers: headers.collect() });
     Some(Exchange { head, body: Ok(body), ended: clock::now() })

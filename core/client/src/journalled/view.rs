@@ -5,8 +5,8 @@ use serde_json::value::RawValue;
 use steadycall_journal::{Entry, State};
 use steadycall_policy::{Envelope, Outcome, Seconds};
 
-use super::ENDPOINT_DIGITS;
 use super::packing::unpack;
+use super::scope::ENDPOINT_DIGITS;
 use crate::Json;
 use crate::json::clean;
 
@@ -35,7 +35,9 @@ impl View {
     pub fn of(entry: &Entry, now: Seconds) -> Self {
         let state = entry.state(now);
         let account = entry.id.scope.get(ENDPOINT_DIGITS..).filter(|name| !name.is_empty());
-        let (data, errors) = entry.reply.as_deref().and_then(answer).unwrap_or_default();
+        let stored = entry.reply.as_deref().map(answer);
+        let damage = matches!(stored, Some(None)).then_some("its stored answer cannot be read");
+        let (data, errors) = stored.flatten().unwrap_or_default();
         Self {
             operation_id: entry.id.operation.to_string(),
             state,
@@ -50,7 +52,7 @@ impl View {
             first_sent_at: entry.history.first_sent,
             updated_at: entry.updated_at,
             due_at: entry.due_at.filter(|_| state != State::InDoubt),
-            problem: entry.problem.as_deref().map(Into::into),
+            problem: entry.problem.as_deref().or(damage).map(Into::into),
             data,
             errors,
         }
@@ -70,7 +72,7 @@ fn answer(packed: &str) -> Option<(Option<Json>, Vec<Json>)> {
     }
     let envelope = Envelope::parse(&body);
     Some((
-        envelope.data().map(Json::from),
+        envelope.any_data().map(Json::from),
         envelope.listed_errors().into_iter().map(Json::from).collect(),
     ))
 }

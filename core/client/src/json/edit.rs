@@ -19,6 +19,18 @@ pub(crate) fn skip<'a>(reader: &mut Jiter, peek: Peek, text: &'a str) -> Option<
     text.get(start..reader.current_index())
 }
 
+/// An object's names, each with the text of its value. None for anything but an object.
+pub(crate) fn members_in_order(text: &str) -> Option<Vec<(String, &str)>> {
+    let (mut reader, mut members) = (Jiter::new(text.as_bytes()), Vec::new());
+    let mut next = reader.next_object().ok()?.map(str::to_owned);
+    while let Some(name) = next {
+        let peek = reader.peek().ok()?;
+        members.push((name, skip(&mut reader, peek, text)?));
+        next = reader.next_key().ok()?.map(str::to_owned);
+    }
+    Some(members)
+}
+
 fn set(text: &str, path: &[&str], value: &str) -> Option<String> {
     let Some((step, rest)) = path.split_first() else { return Some(value.into()) };
     let (mut reader, index) = (Jiter::new(text.as_bytes()), step.parse::<usize>().ok());

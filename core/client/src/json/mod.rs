@@ -17,7 +17,7 @@ use serde_json::value::RawValue;
 
 use crate::Error;
 pub use build::{Builder, Building};
-pub(crate) use edit::skip;
+pub(crate) use edit::{members_in_order, skip};
 pub use encode::{Encoder, Unencodable};
 pub use scan::scan;
 pub(crate) use split::split_data;
@@ -119,7 +119,21 @@ impl Decode for KeepText {
     type Value = Json;
 
     fn decode(&mut self, text: &str, max_depth: usize) -> Option<Json> {
-        let raw: &RawValue = serde_json::from_str(text).ok()?;
-        (!scan(text, max_depth).too_deep).then(|| raw.into())
+        checked(text, max_depth).map(Into::into)
     }
+}
+
+/// Checks the text, and keeps nothing.
+pub(crate) struct Validate;
+
+impl Decode for Validate {
+    type Value = ();
+
+    fn decode(&mut self, text: &str, max_depth: usize) -> Option<()> {
+        checked(text, max_depth).map(drop)
+    }
+}
+
+fn checked(text: &str, max_depth: usize) -> Option<&RawValue> {
+    serde_json::from_str(text).ok().filter(|_| !scan(text, max_depth).too_deep)
 }

@@ -70,6 +70,15 @@ impl Dialect {
         words.fold(first, |all, word| all + &word[..1].to_uppercase() + &word[1..])
     }
 
+    /// The setting by which a caller says that the service honours keys.
+    pub(crate) fn header_idempotency(self) -> &'static str {
+        match self {
+            Self::Snake => "idempotency=\"header\"",
+            Self::Camel => "idempotency: 'header'",
+            Self::Flag => "--idempotency=header",
+        }
+    }
+
     pub fn spell(self, name: &str) -> String {
         match self {
             Self::Snake => name.to_owned(),

@@ -5,7 +5,7 @@ mod connection;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use steadycall_policy::{Fields, Safety};
+use steadycall_policy::{Outline, PagedField, Safety};
 
 use crate::call::{Call, Step};
 use crate::document::fingerprint;
@@ -61,10 +61,13 @@ impl Pager {
         let (path, cursor) = (options.connection.take(), options.cursor.take());
         let variables = variables.unwrap_or(().into());
         let first = Operation::Graphql { query, variables: Some(variables.clone()) };
-        if Request::new(service, first, &options, false)?.safety != Safety::Read {
+        let first = Request::new(service, first, &options, false)?;
+        let outline = first.document.as_ref().and_then(|document| document.outline());
+        let Some(outline) = outline.filter(|_| first.safety == Safety::Read) else {
             return Err(Error::input("paginate needs a well-formed query, not a mutation"));
-        }
-        let (key, variable) = paged_field(query, path.as_deref(), &options)?;
+        };
+        let PagedField { key, cursor_variable: variable, .. } =
+            paged_field(outline, &variables, path.as_deref(), &options)?;
         let given = || {
             variables.parse::<serde_json::Value>().ok()?.get(&variable)?.as_str().map(Into::into)
         };
@@ -201,19 +204,22 @@ impl<D: Decode> Decode for Nodes<'_, D> {
     }
 }
 
-/// The key of the field that is paged through, and the variable that takes its cursor.
+/// The field that is paged through.
 fn paged_field(
-    query: &str,
+    outline: &Outline,
+    variables: &Json,
     path: Option<&str>,
     options: &Options,
-) -> Result<(String, String), Error> {
-    let mut paged = Fields::of(query).paged;
-    paged.sort();
-    paged.dedup();
+) -> Result<PagedField, Error> {
+    let mut paged = outline.paged_fields(variables.as_str());
     if let Some(last) = path.and_then(|path| path.rsplit('.').next()) {
-        paged.retain(|(key, _)| key == last);
+        paged.retain(|field| field.key == last);
     }
     match (paged.pop(), paged.is_empty()) {
+        (Some(only), true) if only.pages_backwards => Err(Error::input(format!(
+            "paginate walks forwards, so it would miss rows: give {} first, and not last",
+            only.key
+        ))),
         (Some(only), true) => Ok(only),
         (None, _) => Err(Error::input(
             "the connection must take its cursor from a variable, as in after: $after",

@@ -2,7 +2,6 @@
 //! Redis, then the machine's file, then this process's memory.
 
 mod file;
-mod identity;
 mod key;
 mod memory;
 mod record;
@@ -17,7 +16,6 @@ use crate::endpoint::Endpoint;
 use crate::process::Process;
 use crate::{Error, Options, clock};
 use file::StateFile;
-pub(crate) use identity::{address, credentials};
 use key::Key;
 pub(crate) use memory::Memory;
 use record::Record;

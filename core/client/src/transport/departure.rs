@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use http::Method;
 use http_body::{Body, Frame, SizeHint};
 use steadycall_policy::Seconds;
 
@@ -48,9 +49,12 @@ impl Departure {
         &self,
         body: Bytes,
         files: Option<Stream>,
+        method: &Method,
         not_after: Seconds,
     ) -> reqwest::Body {
-        reqwest::Body::wrap(Watched { body, files, not_after, departure: self.clone() })
+        let needs_length = matches!(*method, Method::POST | Method::PUT | Method::PATCH);
+        let departure = self.clone();
+        reqwest::Body::wrap(Watched { body, files, needs_length, not_after, departure })
     }
 
     fn settle(&self, state: u8) -> u8 {
@@ -64,6 +68,8 @@ struct Watched {
     body: Bytes,
     /// They follow the body.
     files: Option<Stream>,
+    /// Some servers answer 411 to a POST without a length, even if it has no body.
+    needs_length: bool,
     /// A process that was paused may wake with its lease lapsed, before its timer has fired.
     not_after: Seconds,
     departure: Departure,
@@ -99,7 +105,7 @@ impl Body for Watched {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.leaves() && self.length() == 0
+        self.leaves() && self.length() == 0 && !self.needs_length
     }
 
     fn size_hint(&self) -> SizeHint {

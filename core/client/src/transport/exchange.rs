@@ -73,7 +73,8 @@ async fn send(
     *outgoing.headers_mut() = HeaderMap::clone(&request.headers);
     let files = request.upload.as_ref().map(Stream::open).transpose();
     let files = files.map_err(|why| Fault::new(ErrorKind::Input, why.to_string()))?;
-    *outgoing.body_mut() = Some(departure.watch(request.body.clone(), files, not_after));
+    *outgoing.body_mut() =
+        Some(departure.watch(request.body.clone(), files, &request.method, not_after));
     let response = FOR_REQUEST.scope(departure.clone(), pool.execute(outgoing)).await?;
     route.note_protocol(response.version() == Version::HTTP_2);
     Ok(response)
@@ -103,4 +104,43 @@ async fn read_body(
         body.extend_from_slice(&chunk);
     }
     Ok(body.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::net::TcpListener;
+
+    use super::*;
+    use crate::request::Operation;
+    use crate::service::Service;
+    use crate::{Body, Options};
+
+    /// What the server gets of a POST without a body.
+    fn received(cancel_as_it_connects: bool) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let service = Service::new(&url, Options::new(), Lane::Caller, None).unwrap();
+        let post = Operation::Http { method: "POST", path: "", query: None, body: Body::Empty };
+        let request = Request::new(&service, post, &Options::new(), false).unwrap();
+        let departure = Departure::default();
+        if cancel_as_it_connects {
+            departure.hold_back();
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(exchange(&request, &departure, clock::now(), 0.5, Lane::Caller));
+        drop(runtime);
+        listener.set_nonblocking(true).unwrap();
+        let mut received = String::new();
+        if let Ok((mut connection, _)) = listener.accept() {
+            connection.read_to_string(&mut received).unwrap();
+        }
+        received
+    }
+
+    #[test]
+    fn an_empty_post_has_a_length_and_is_not_sent_once_it_is_cancelled() {
+        assert!(received(false).contains("content-length: 0"));
+        assert_eq!(received(true), "");
+    }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use crate::location::Place;
 use crate::schema::Dialect;
-use crate::{Location, Result, Text};
+use crate::{Error, Location, Result, Text};
 
 /// How long to wait for a lock or a connection.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
@@ -42,7 +42,7 @@ pub(crate) trait Connection {
     fn run_for_each(&mut self, sql: &str, rows: &[Row]) -> Result<Vec<Row>>;
 
     fn commit(&mut self) -> Result<()> {
-        self.script("COMMIT")
+        self.script("COMMIT").map_err(Error::in_commit)
     }
 }
 
@@ -63,6 +63,10 @@ fn run_in_turn(connection: &mut dyn Connection, sql: &str, rows: &[Row]) -> Resu
 impl Value {
     pub fn integer(&self) -> Option<i64> {
         if let Self::Integer(integer) = self { *integer } else { None }
+    }
+
+    pub fn required_integer(&self) -> Result<i64> {
+        self.integer().ok_or_else(|| Error::new("the database did not answer with a number"))
     }
 
     pub fn text(&self) -> Option<&Text> {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
+use rusqlite::ffi::SQLITE_IOERR_FSYNC;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
@@ -163,6 +164,13 @@ impl From<rusqlite::Error> for Error {
                 Self::of(Kind::Setup, format!("it is corrupt, or not a journal ({why})"))
             }
             Some(ErrorCode::DatabaseBusy) => Self::new("it is locked by another process"),
+            // The commit is in the file, and may or may not reach the disk.
+            _ if why
+                .sqlite_error()
+                .is_some_and(|it| it.extended_code.get() == SQLITE_IOERR_FSYNC) =>
+            {
+                Self::new(why).in_commit()
+            }
             Some(ErrorCode::SystemIoFailure) => Self::new(format!("{why}; is the disk full?")),
             _ if why.to_string().contains("no such table") => Self::of(Kind::NoTable, why),
             _ => Self::new(why),

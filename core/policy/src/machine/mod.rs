@@ -89,13 +89,23 @@ pub enum Stop {
     CircuitOpen,
     /// The shared retry budget allowed none of its remaining attempts.
     OverBudget,
+    /// The driver could not go on, as when it has no token.
+    Interrupted,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Phase {
-    Send { at: Seconds },
-    Reconcile { at: Seconds },
-    LookingUp { asked_at: Seconds },
+    Send {
+        at: Seconds,
+    },
+    Reconcile {
+        at: Seconds,
+    },
+    LookingUp {
+        asked_at: Seconds,
+    },
+    /// The call is over, unless this look-up finds the write.
+    LastLookup(Stop),
     Finished(Stop),
 }
 
@@ -115,6 +125,8 @@ pub struct Machine {
     /// Whether the last attempt set the history's `first_sent`.
     starts_key_life: bool,
     last_partial: Option<u64>,
+    /// Whether the look-up has run since the last attempt.
+    has_looked_up: bool,
     /// The earliest time for another attempt, and the wait that gave it.
     resume_at: Seconds,
     retry_after: Option<Seconds>,
@@ -134,6 +146,7 @@ impl Machine {
             history: History::default(),
             starts_key_life: false,
             last_partial: None,
+            has_looked_up: false,
             resume_at: now,
             retry_after: None,
         }
@@ -155,10 +168,15 @@ impl Machine {
     pub fn next(&mut self, now: Seconds) -> Action {
         self.excuse_wait(now);
         match self.phase {
+            Phase::Finished(stop) if self.owes_lookup() => {
+                self.phase = Phase::LastLookup(stop);
+                Action::Reconcile
+            }
             Phase::Finished(stop) => Action::Finish(stop),
-            Phase::LookingUp { .. } => Action::Reconcile,
+            Phase::LookingUp { .. } | Phase::LastLookup(_) => Action::Reconcile,
             Phase::Send { at } | Phase::Reconcile { at } if at.max(now) >= self.deadline => {
-                self.finish(Stop::OutOfTime)
+                self.phase = Phase::Finished(Stop::OutOfTime);
+                self.next(now)
             }
             Phase::Send { at } | Phase::Reconcile { at } if at > now => Action::WaitUntil(at),
             Phase::Reconcile { .. } => {
@@ -175,6 +193,7 @@ impl Machine {
             }
             Phase::Send { .. } => {
                 self.attempts += 1;
+                self.has_looked_up = false;
                 self.starts_key_life = self.history.first_sent.is_none();
                 self.history.first_sent.get_or_insert(now);
                 Action::Send { timeout: self.limits.timeout.min(self.deadline - now) }
@@ -186,8 +205,9 @@ impl Machine {
     pub fn failed(&mut self, failure: &Failure, now: Seconds, rng: &mut impl Rng) {
         let repeated = self.record(failure.effect, now);
         // An attempt that never left starts no key's life, however long the outage.
-        let never_left = (failure.class, failure.effect) == (Class::Transient, Effect::None);
-        self.history.first_sent.take_if(|_| never_left && self.starts_key_life);
+        if failure.effect == Effect::Unsent && self.starts_key_life {
+            self.history.first_sent = None;
+        }
         let backoff = self.limits.backoff.wait(self.attempts + self.skipped, rng);
         let paced = self.standing.as_mut().is_some_and(|own| own.failed(failure, self.attempts));
         let backoff = if paced && self.has_attempts_left() { 0.0 } else { backoff };
@@ -217,15 +237,26 @@ impl Machine {
     }
 
     /// Takes in an attempt whose token was refused, when another token is to be had. The next
-    /// attempt is an extra one, and needs no wait.
+    /// attempt is an extra one, and needs no wait, but it must be as safe as any other.
     pub fn token_expired(&mut self, failure: &Failure, now: Seconds) {
         self.record(failure.effect, now);
         self.limits.max_attempts = self.limits.max_attempts.saturating_add(1);
-        (self.resume_at, self.phase) = (now, Phase::Send { at: now });
+        self.resume_at = now;
+        self.phase =
+            if self.could_write_twice(now) { self.reconcile_at(now) } else { self.send_again() };
+    }
+
+    /// Ends the call for a reason of the driver's.
+    pub fn interrupt(&mut self) {
+        self.phase = Phase::Finished(Stop::Interrupted);
     }
 
     /// Takes in a look-up that did not find the write.
     pub fn looked_up(&mut self, absent: bool) {
+        self.has_looked_up = true;
+        if let Phase::LastLookup(stop) = self.phase {
+            self.phase = Phase::Finished(stop);
+        }
         let (Phase::LookingUp { asked_at }, Some(doubt_since)) =
             (self.phase, self.history.doubt_since)
         else {
@@ -280,7 +311,7 @@ impl Machine {
     fn record(&mut self, effect: Effect, now: Seconds) -> bool {
         let (outcome, fingerprint) = match effect {
             _ if !self.is_write() => return false,
-            Effect::None => return false,
+            Effect::Unsent | Effect::None => return false,
             Effect::Unknown => (Outcome::Unknown, None),
             Effect::Partial { fingerprint } => (Outcome::Partial, Some(fingerprint)),
         };
@@ -298,10 +329,9 @@ impl Machine {
     }
 
     fn reconcile_at(&self, at: Seconds) -> Phase {
-        let can_reconcile = matches!(self.safety, Safety::Write { can_reconcile: true, .. });
         let waits_after_last = !self.has_attempts_left() && Some(at) > self.history.doubt_since;
         // Part of a partial write exists, so no look-up can make its repeat safe.
-        if !can_reconcile || self.outcome == Outcome::Partial {
+        if !self.can_reconcile() || self.outcome == Outcome::Partial {
             Phase::Finished(Stop::Unprotected)
         } else if waits_after_last {
             Phase::Finished(Stop::OutOfAttempts)
@@ -310,9 +340,13 @@ impl Machine {
         }
     }
 
-    fn finish(&mut self, stop: Stop) -> Action {
-        self.phase = Phase::Finished(stop);
-        Action::Finish(stop)
+    /// No call ends `unknown` before the look-up has had a chance to find the write.
+    fn owes_lookup(&self) -> bool {
+        self.outcome == Outcome::Unknown && self.can_reconcile() && !self.has_looked_up
+    }
+
+    fn can_reconcile(&self) -> bool {
+        matches!(self.safety, Safety::Write { can_reconcile: true, .. })
     }
 
     fn has_attempts_left(&self) -> bool {

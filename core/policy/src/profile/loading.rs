@@ -33,6 +33,12 @@ impl Profile {
         profiles.find(claims).unwrap_or_else(Self::generic)
     }
 
+    /// This profile, or the variant of it that serves the path.
+    pub fn for_path(self: Arc<Self>, path: &str) -> Arc<Self> {
+        let variant = self.variants.iter().find(|it| it.paths.iter().any(|own| fits(own, path)));
+        variant.and_then(|variant| Self::named(&variant.profile)).unwrap_or(self)
+    }
+
     pub fn generic() -> Arc<Self> {
         Self::named(BASE).expect("it is built in")
     }
@@ -40,9 +46,13 @@ impl Profile {
     /// `name` is for a profile that gives none.
     pub fn parse(text: &str, name: &str) -> Result<Self, String> {
         let profile: Self = settings(text, name)?.try_into().map_err(one_line)?;
-        let times = [profile.waits.default, profile.writes.key_lifetime];
+        let times = [profile.waits.default, profile.waits.in_payload, profile.writes.key_lifetime];
         if times.into_iter().flatten().any(|seconds| !seconds.is_finite() || seconds < 0.0) {
-            return Err("default and key_lifetime must be numbers of seconds, not negative".into());
+            return Err("waits and key_lifetime must be numbers of seconds, not negative".into());
+        }
+        let is_built_in = |name: &String| Self::built_in().any(|(known, _)| known == name);
+        if !profile.variants.iter().all(|variant| is_built_in(&variant.profile)) {
+            return Err("a variant must name a built-in profile".into());
         }
         Ok(profile)
     }
@@ -65,6 +75,7 @@ fn settings(text: &str, name: &str) -> Result<Table, String> {
     let mut all = settings(base_text, base_name)?;
     all.insert("name".into(), name.into());
     all.insert("hosts".into(), Value::Array(Vec::new()));
+    all.insert("variants".into(), Value::Array(Vec::new()));
     for (key, value) in own {
         match (all.get_mut(&key), value) {
             (Some(Value::Table(section)), Value::Table(own)) => section.extend(own),

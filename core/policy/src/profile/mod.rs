@@ -13,16 +13,26 @@ use crate::{Rate, Seconds};
 pub struct Profile {
     pub name: String,
     pub hosts: Vec<String>,
+    pub variants: Vec<Variant>,
     pub rate: Option<Rate>,
     pub endpoint_names_account: bool,
     pub version_after: Option<String>,
     pub token: Token,
     pub requests: Requests,
     pub replies: Replies,
+    pub statuses: Statuses,
     pub codes: Codes,
     pub waits: Waits,
     pub cost: Option<CostPaths>,
     pub writes: Writes,
+}
+
+/// Another API of the same vendor, which the endpoint's path selects.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    pub paths: Vec<String>,
+    pub profile: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -46,7 +56,17 @@ pub struct Replies {
     pub request_id_headers: Vec<String>,
     pub request_id_paths: Vec<String>,
     pub code_paths: Vec<String>,
+    pub sub_code_paths: Vec<String>,
     pub payload_errors: Vec<String>,
+    pub http_results: Vec<String>,
+    pub retry_header: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Statuses {
+    pub transient: Vec<u16>,
+    pub account: Vec<u16>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -55,8 +75,17 @@ pub struct Codes {
     pub throttle: Vec<String>,
     pub throttle_messages: Vec<String>,
     pub transient: Vec<String>,
+    pub transient_messages: Vec<String>,
     pub in_progress: Vec<String>,
+    pub in_progress_messages: Vec<String>,
+    pub key_used: Vec<String>,
+    pub key_used_messages: Vec<String>,
+    pub inconclusive: Vec<String>,
+    pub inconclusive_messages: Vec<String>,
+    pub expired_token: Vec<String>,
+    pub account: Vec<String>,
     pub refusal: Vec<String>,
+    pub refusal_messages: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -65,6 +94,7 @@ pub struct Waits {
     pub error_paths: Vec<String>,
     pub quotas: Vec<QuotaHeaders>,
     pub default: Option<Seconds>,
+    pub in_payload: Option<Seconds>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -90,6 +120,9 @@ pub struct CostPaths {
 pub struct Writes {
     pub key_header: String,
     pub honours_key: bool,
+    pub ignores_key: bool,
+    pub tells_conflicts_apart: bool,
+    pub stops_at_failed_root: bool,
     pub key_directive: Option<Directive>,
     pub key_variables: Vec<String>,
     pub key_lifetime: Option<Seconds>,
@@ -101,9 +134,14 @@ pub struct Writes {
 pub struct Directive {
     pub name: String,
     pub argument: String,
+    /// The mutations that support it; by default, all.
+    pub fields: Option<Vec<String>>,
 }
 
-/// A leading `*` stands for any beginning.
+/// One `*` in the pattern stands for any text.
 pub(crate) fn fits(pattern: &str, name: &str) -> bool {
-    pattern.strip_prefix('*').map_or(pattern == name, |suffix| name.ends_with(suffix))
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == name,
+    }
 }

@@ -35,7 +35,11 @@ fn main() {
     let lookups = Arc::new(AtomicUsize::new(0));
     let (name, record) = match run(&job, lookups.clone()) {
         Ok(response) => ("response", serde_json::to_string(&response)),
-        Err(error) => ("error", serde_json::to_string(&error)),
+        Err(error) => {
+            let body = json!(String::from_utf8_lossy(&error.body));
+            let with_body = |record: String| format!("{{\"body\":{body},{}", &record[1..]);
+            ("error", serde_json::to_string(&error).map(with_body))
+        }
     };
     println!("{{\"{name}\":{},\"lookups\":{lookups:?}}}", record.unwrap());
 }
@@ -57,6 +61,7 @@ fn run(job: &Job, lookups: Arc<AtomicUsize>) -> Result<Response, Error> {
         call_options = call_options.reconcile(move || {
             match &*answers[lookups.fetch_add(1, Ordering::Relaxed).min(answers.len() - 1)] {
                 "found" => Lookup::Found(json!({ "id": "found" }).into()),
+                "found_null" => Lookup::Found(().into()),
                 "absent" => Lookup::Absent,
                 _ => Lookup::Unknown,
             }

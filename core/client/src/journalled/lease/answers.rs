@@ -8,6 +8,7 @@ use steadycall_journal::{Begun, Claimed, Entry, State};
 use steadycall_policy::{History, Protection, Seconds};
 
 use super::{Awaited, Hold};
+use crate::chore::MAY_BE_ENQUEUED;
 use crate::io::Progress;
 use crate::journalled::packing::{unpack, unpack_reply};
 use crate::journalled::{View, failure, unusable};
@@ -24,10 +25,12 @@ impl Progress {
             Awaited::Begun(pending) => match ready!(Pin::new(pending).poll(context)) {
                 Ok(Begun::Claimed(claimed)) => self.take_over(&claimed, asked_at),
                 Ok(Begun::Busy) => lease.busy(clock::now()),
-                Ok(Begun::Blocked) => lease.refuse(failure(
-                    Category::Unavailable,
-                    lease.label() + "it waits in the outbox behind an earlier write of its group",
-                )),
+                Ok(Begun::Blocked) => {
+                    let why = "it waits in the outbox behind an earlier write of its group";
+                    let mut error = failure(Category::Unavailable, lease.label() + why);
+                    error.put_in_doubt("a worker will send it");
+                    lease.refuse(error);
+                }
                 Ok(Begun::Over(entry)) => match ended_before(&entry) {
                     Ok(reply) => {
                         (lease.hold, lease.replayed) = (Hold::Over(Some(State::Done)), true);
@@ -51,7 +54,11 @@ impl Progress {
                 }
                 Err(why) => {
                     let mut error = unusable(location, &why);
-                    error.0.message += " [nothing was sent]";
+                    if why.may_have_committed {
+                        error.put_in_doubt(MAY_BE_ENQUEUED);
+                    } else {
+                        error.0.message += " [nothing was sent]";
+                    }
                     lease.refuse(error);
                 }
             },
@@ -76,7 +83,7 @@ impl Progress {
                 Ok(state) => lease.hold = Hold::Over(state),
                 Err(why) => {
                     lease.warning = Some(format!(
-                        "its ending is not recorded yet, for {}",
+                        "its ending is not recorded yet, because {}",
                         unusable(location, &why)
                     ));
                 }
@@ -103,8 +110,12 @@ impl Progress {
             doubt_since: entry.history.doubt_since.map(|at| (at - now).min(0.0) + clock::now()),
             ..entry.history
         };
+        // An entry may claim a protection that the service is now known not to give.
+        let can_be_protected =
+            self.request.key_in_body || !self.request.service.ignores_key_header();
+        let key_lifetime = entry.protection().filter(|_| can_be_protected);
         let protection =
-            entry.protection().map(|key_lifetime| Protection { key_lifetime, callers_key: true });
+            key_lifetime.map(|key_lifetime| Protection { key_lifetime, callers_key: true });
         self.machine.resume(history, protection, asked_at);
         let request = Arc::make_mut(&mut self.request);
         let body = entry.request.as_deref().and_then(unpack).map(|(_, body)| body);

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use steadycall_journal::{
     Begun, Bid, Draft, Ending, Id, Journal, Pending, Setback, State, Text, random_key,
 };
-use steadycall_policy::{Action, History, Machine, Outcome, Safety, Seconds};
+use steadycall_policy::{Action, History, Machine, Outcome, Safety, Seconds, Stop};
 
 use super::failure;
 use super::packing::{pack_refusal, pack_reply};
@@ -37,6 +37,8 @@ pub(crate) struct Lease {
     hold: Hold,
     /// What we asked of the journal, and when.
     awaited: Option<(Awaited, Seconds)>,
+    /// How often it has asked for the entry.
+    requests: u32,
     earlier_attempts: u32,
     /// The journal's reason for ending the call before it sent anything.
     pub refusal: Option<Error>,
@@ -116,6 +118,7 @@ impl Lease {
             holder,
             hold: Hold::Unasked,
             awaited: None,
+            requests: 0,
             earlier_attempts: 0,
             refusal: None,
             warning: None,
@@ -162,7 +165,7 @@ impl Lease {
     pub fn failed(
         &mut self,
         error: &mut Error,
-        is_final: bool,
+        stop: Option<Stop>,
         request: &Request,
         machine: &Machine,
     ) {
@@ -170,16 +173,17 @@ impl Lease {
         if !self.is_held() {
             error.0.idempotency_key.take_if(|_| machine.attempts() == 0);
             if self.hold != Hold::Unasked || self.is_awaiting() {
-                doubt(error, "it is in other hands, or was just finished");
+                error.put_in_doubt("it is in other hands, or was just finished");
             }
             return;
         }
         let attempts = machine.attempts();
         let own_delay =
             request.limits.backoff.base_delay * f64::from(self.earlier_attempts + attempts);
-        let setback = match error.kind {
-            ErrorKind::Cancelled => Setback::Cancelled,
-            _ if is_final && !concerns_every_write(error, request.is_graphql) => Setback::Refused,
+        let setback = match stop {
+            _ if error.kind == ErrorKind::Cancelled => Setback::Cancelled,
+            Some(Stop::Final | Stop::Replayed) if !error.concerns_every_call => Setback::Refused,
+            Some(Stop::Unprotected) => Setback::Refused,
             _ => Setback::Later(own_delay.min(LONGEST_DELAY).max(error.retry_after.unwrap_or(0.0))),
         };
         // The error's own message may quote variables.
@@ -195,10 +199,10 @@ impl Lease {
         match self.hold {
             _ if error.outcome != Some(Outcome::NotApplied) || !self.is_callers() => {}
             Hold::Over(None) => {
-                doubt(error, "the journal did not record that, so a worker may yet send it")
+                error.put_in_doubt("the journal did not record that, so a worker may yet send it")
             }
             Hold::Over(Some(State::Pending)) => {
-                doubt(error, "it stays in the outbox, so a worker will send it")
+                error.put_in_doubt("it stays in the outbox, so a worker will send it")
             }
             _ => {}
         }
@@ -248,6 +252,10 @@ impl Lease {
             (_, _, Holder::Caller { draft, .. }) => {
                 let can_reconcile =
                     matches!(request.safety, Safety::Write { can_reconcile: true, .. });
+                // The journal may yet undo an earlier request, and must not take this one for it.
+                self.requests += 1;
+                let name = self.bid.holder.split('.').next().unwrap_or_default();
+                self.bid.holder = format!("{name}.{}", self.requests).into();
                 let begun =
                     self.journal.begin(Draft::clone(draft), self.bid.clone(), can_reconcile);
                 self.ask(Awaited::Begun(begun), now)
@@ -294,26 +302,8 @@ pub(super) fn bid(timeout: Seconds, key_lifetime: Option<Seconds>) -> Result<Bid
     Ok(Bid { holder, lease: timeout + MARGIN, key_lifetime })
 }
 
-/// Whether a failure that no retry would mend says nothing of this write: a bad token or
-/// certificate, or a page from a proxy where GraphQL should be.
-pub(super) fn concerns_every_write(error: &Error, is_graphql: bool) -> bool {
-    let is_a_page = is_graphql
-        && matches!(error.kind, ErrorKind::Http | ErrorKind::BadReply)
-        && error.errors.is_empty()
-        && matches!(error.status, Some(..400 | 403..=405));
-    is_a_page
-        || error.status == Some(401)
-        || matches!(error.kind, ErrorKind::Tls | ErrorKind::Token)
-}
-
 /// The machine's history, by a clock on which it is now zero.
 fn known(machine: &Machine) -> History {
     let history = machine.history();
     History { doubt_since: history.doubt_since.map(|since| since - clock::now()), ..history }
-}
-
-fn doubt(error: &mut Error, why: &str) {
-    error.0.message += &format!(" [{why}; make the same call again to learn what became of it]");
-    error.0.outcome = error.outcome.max(Some(Outcome::Unknown));
-    error.0.category = Category::InDoubt;
 }

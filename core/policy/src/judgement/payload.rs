@@ -1,0 +1,95 @@
+//! Errors that a service puts inside a mutation's payload, in a reply that looks like a success.
+
+use std::cell::LazyCell;
+
+use serde_json::value::RawValue;
+
+use crate::Outline;
+use crate::outline::{TYPENAME, Variables};
+use crate::paths::{all_members, is_empty, items};
+use crate::profile::fits;
+
+#[derive(Default)]
+pub(super) struct Payloads<'a> {
+    pub errors: Vec<&'a RawValue>,
+    /// Something beside the errors is not empty, or some field had no error.
+    pub has_result: bool,
+    /// A field took several rows and returned only errors, so the other rows may have been applied.
+    pub hides_rows: bool,
+}
+
+impl<'a> Payloads<'a> {
+    /// `paths` lead from a root field's value to its errors.
+    pub fn search(
+        data: &'a RawValue,
+        paths: &[String],
+        outline: Option<&Outline>,
+        variables: &str,
+    ) -> Self {
+        let variables = LazyCell::new(|| Variables::new(variables));
+        let takes_several = |key: &str| outline.is_none_or(|it| it.takes_several(key, &variables));
+        let mut search = Search { outline, takes_several: &takes_several, found: Self::default() };
+        let paths: Vec<_> = paths.iter().map(String::as_str).collect();
+        for (key, payload) in all_members(data) {
+            if !search.is(&key, TYPENAME) {
+                search.payload(&key, payload, &paths, false);
+            }
+        }
+        search.found
+    }
+}
+
+struct Search<'a, 'b> {
+    outline: Option<&'b Outline>,
+    takes_several: &'b dyn Fn(&str) -> bool,
+    found: Payloads<'a>,
+}
+
+impl<'a> Search<'a, '_> {
+    /// Whether the field under this key has a name that fits the pattern.
+    fn is(&self, key: &str, pattern: &str) -> bool {
+        let mut fields = self.outline.iter().flat_map(|outline| outline.fields(key));
+        fits(pattern, key) || fields.any(|field| fits(pattern, &field.name))
+    }
+
+    /// Searches the value of a mutation, or one of its rows. One without an error was applied.
+    fn payload(&mut self, key: &str, value: &'a RawValue, paths: &[&str], is_row: bool) {
+        let errors_before = self.found.errors.len();
+        match items(value) {
+            // A list of lists holds no payloads, and could be nested to any depth.
+            Some(rows) if !is_row => {
+                for row in rows {
+                    self.payload(key, row, paths, true);
+                }
+            }
+            _ => self.members(key, value, paths),
+        }
+        self.found.has_result |= self.found.errors.len() == errors_before;
+    }
+
+    fn members(&mut self, own_key: &str, object: &'a RawValue, paths: &[&str]) {
+        let (errors_before, mut selects_more) = (self.found.errors.len(), false);
+        for (key, member) in all_members(object) {
+            if paths.iter().any(|path| !path.contains('.') && self.is(&key, path)) {
+                let listed = items(member).into_iter().flatten();
+                self.found.errors.extend(listed.filter(|error| error.get() != "null"));
+            } else if !self.is(&key, TYPENAME) {
+                let steps = paths.iter().filter_map(|path| path.split_once('.'));
+                let below: Vec<_> =
+                    steps.filter(|(first, _)| self.is(&key, first)).map(|(_, rest)| rest).collect();
+                selects_more = true;
+                if is_empty(member) {
+                    continue;
+                }
+                if below.is_empty() {
+                    self.found.has_result = true;
+                } else {
+                    self.payload(&key, member, &below, false);
+                }
+            }
+        }
+        if self.found.errors.len() > errors_before && !selects_more && !self.found.hides_rows {
+            self.found.hides_rows = (self.takes_several)(own_key);
+        }
+    }
+}
