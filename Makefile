@@ -88,9 +88,11 @@ bench: dist
 	PYTHONPATH=tests build/bench/bin/python tests/bench/run.py $(PARTS)
 
 # Minutes of real time, so not among the tests. PARTS picks from herd, outage, limit_req,
-# crashes and fpm.
+# harm, fleet, crashes and fpm.
+experiments: export PYTHONPATH = $(abspath tests):$(abspath bindings-python/python)
 experiments: build
-	$(VENV)/bin/python tests/experiments.py $(PARTS)
+	cargo build $(CARGO_FLAGS) --release -p steadycall-cli
+	$(VENV)/bin/python tests/experiments/run.py $(PARTS)
 
 php-headers:
 	tools/install-debian php-cli php-dev libclang-dev

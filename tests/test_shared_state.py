@@ -10,7 +10,7 @@ import time
 
 import pytest
 from steadycall import Client, UnavailableError
-from support.front_ends import COMMAND, TOKEN, execute, run
+from support.front_ends import BATCHERS, COMMAND, TOKEN, execute, run
 from support.processes import running
 from support.scripted import OK
 
@@ -74,7 +74,52 @@ def test_something_else_in_its_place_is_left_alone(serve, file, tmp_path, obstac
     }[obstacle]()
     calls_go_on(serve())
     assert precious.read_text() == "keep"
-    assert str(file) in execute([COMMAND, "status"]).stderr
+    shown = execute([COMMAND, "status"])
+    assert str(file) in shown.stderr and "127.0.0.1" in shown.stdout
+
+
+@pytest.mark.parametrize("front_end", BATCHERS)
+@pytest.mark.parametrize("fault", ["password", "file"])
+def test_a_store_that_cannot_be_used_gives_one_warning(serve, redis, file, front_end, fault):
+    options = {"shared_state": redis.url.replace("planted-password", "planted-wrong")}
+    if fault == "file":
+        file.mkdir()
+        options = {}
+    result = run(front_end, serve().url, options=options, batch=[{"query": "{ a }"}] * 40)
+    assert result.results and all("data" in item for item in result.results)
+    assert result.log.count("the shared state in") == 1 and "planted" not in result.log
+
+
+def test_machines_keep_their_shares_when_redis_stalls(serve, redis, stack, tmp_path):
+    stack.callback(redis.process.kill)
+    server = serve()
+    (tmp_path / "items").write_text('{"query": "{ a }"}\n' * 5000)
+    for machine in range(4):
+        env = {**os.environ, "STEADYCALL_STATE_DIR": str(tmp_path / str(machine))}
+        flags = [f"--endpoint={server.url}", "--rate=40/s", f"--shared-state={redis.url}"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        stack.enter_context(
+            running([COMMAND, "batch", tmp_path / "items", *flags], env=env, **quiet)
+        )
+    server.wait_for(200)
+    redis.process.send_signal(signal.SIGSTOP)
+    server.wait_for(450)
+    times = [arrival.time for arrival in server.arrivals]
+    assert 100 / (times[190] - times[90]) < 44
+    assert 200 / (times[449] - times[249]) < 52
+
+
+def test_ten_thousand_tenants_are_each_held(serve, file):
+    server = serve(HOLD)
+    client = Client(server.url, **BRIEF)
+    items = [
+        {"query": "{ a }", "headers": {"Authorization": f"Bearer {tenant}"}}
+        for tenant in range(10_000)
+    ]
+    for _ in range(2):
+        assert all(isinstance(it, UnavailableError) for it in client.batch(items, concurrency=32))
+    assert len(server.arrivals) == 10_000
+    assert file.stat().st_blocks * 512 < 10_000_000
 
 
 def test_a_folder_that_cannot_be_written(serve, monkeypatch):
@@ -158,7 +203,7 @@ def test_a_connection_that_redis_closed_is_opened_again(serve, redis):
     server, options = serve(OK, HOLD), {**BRIEF, "shared_state": redis.url}
     client = Client(server.url, api_key=TOKEN, **options)
     client.request("{ a }")
-    run("command", server.url, options=options)
+    run("command", server.url, "{ a }", options=options)
     assert int(ask(redis, "client", "kill", "type", "normal")) >= 1
     time.sleep(0.1)
     with pytest.raises(UnavailableError, match="no turn"):

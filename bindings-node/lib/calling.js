@@ -18,6 +18,7 @@ const [DONE, WAIT, FAILED, RECONCILE, TOKEN] = [0, 1, 2, 3, 7];
 const OPENTELEMETRY = Symbol.for('opentelemetry.js.api.1');
 
 const failures = channel('steadycall:attempt:failed');
+const holds = channel('steadycall:call:held');
 
 /**
  * @param {number} ticket
@@ -137,8 +138,14 @@ async function fetchToken(ticket, apiKey, threw) {
  */
 function reportFailure(hook, trace) {
   const attempt = attemptFrom(take());
-  failures.publish(attempt);
-  observe(hook, trace, attempt);
+  if (attempt.number > 0 || attempt.kind) {
+    failures.publish(attempt);
+    observe(hook, trace, attempt);
+  } else if (attempt.code === 'held') {
+    holds.publish({ message: attempt.message });
+  } else {
+    process.emitWarning(attempt.message, 'SteadycallWarning');
+  }
 }
 
 /**

@@ -60,6 +60,17 @@ impl Hooks {
     /// Returns false when the script is exiting. A hook that throws must not cost the caller a
     /// result, and its text could quote variables.
     pub fn report(&self, attempt: &Attempt, trace: Option<&Trace>) -> bool {
+        if attempt.is_notice() {
+            // A store that has failed must be noticed even without a logger.
+            if self.logger.is_none() && attempt.code.as_deref() == Some("shared_state") {
+                let line = format!("steadycall: {}", attempt.message);
+                return !matches!(
+                    engine::call(&"error_log".zval(), vec![&line]),
+                    Err(Thrown::Exit)
+                );
+            }
+            return self.warn(&attempt.message, None);
+        }
         trace.and_then(|trace| trace.add(attempt));
         if attempt.kind.is_some() && !self.warn(&attempt.message, attempt.request_id.clone()) {
             return false;

@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode, Error> {
     let given = [(Dialect::Flag.spell("shared_state"), args.shared_state.into())];
     let store = Store::chosen(&settings::read(given.into_iter().collect(), Scope::Client)?)?;
-    let listings = store.map(|store| store.list(args.endpoint.as_deref(), args.reset));
+    let listings = store.map(|store| store.list(args.endpoint.as_deref(), args.reset, report::log));
     let listings = listings.transpose()?.unwrap_or_default();
     let head = [
         "Service",
@@ -42,14 +42,25 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
         _ if args.json => listings.iter().map(report::json_line).collect(),
         0 => "No calls have been made lately.\n".into(),
         count if args.reset => format!("Reset {count}.\n"),
-        _ => table::render(head, 1, listings.into_iter().map(row)),
+        _ => table::render(head, 1, listings.iter().map(row)) + &reasons(&listings),
     };
     Ok(report::success(text.as_bytes()))
 }
 
-fn row(Listing { origin, id, status }: Listing) -> [String; 8] {
+/// A line for each thing that is holding calls.
+fn reasons(listings: &[Listing]) -> String {
+    let mut text = String::new();
+    for Listing { id, status, .. } in listings {
+        for reason in &status.reasons {
+            text += &format!("\n{}  {reason}", &id[..8]);
+        }
+    }
+    if text.is_empty() { text } else { text + "\n" }
+}
+
+fn row(Listing { origin, id, status }: &Listing) -> [String; 8] {
     [
-        origin,
+        origin.clone(),
         id[..8].into(),
         status.learned_rate.map_or("-".into(), |rate| format!("{rate:.2}/s")),
         status.held_for.map_or("-".into(), |wait| format!("{wait:.0} s")),

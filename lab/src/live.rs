@@ -32,7 +32,7 @@ pub async fn serve(
             request.headers().get("x-client").and_then(|it| it.to_str().ok()?.parse().ok());
         let reply = client.filter(|_| request.uri().path() == path).map(|client| {
             let (server, rng) = &mut *server.lock().expect("nothing panics under this lock");
-            let reply = server.answer(0, now(), rng);
+            let reply = server.answer(&Default::default(), now(), rng);
             arrived(client, &reply);
             reply
         });

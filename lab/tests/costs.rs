@@ -4,7 +4,7 @@ use http::StatusCode;
 use rand::RngExt;
 use rand::rngs::SmallRng;
 use steadycall_lab::simulator::{Call, Reply, World};
-use steadycall_policy::{Caller, Cost, Limits, Seconds};
+use steadycall_policy::{Caller, Cost, Limits, Role, Seconds};
 
 /// Long, for the first calls leave before the bucket is known, and a few may be throttled.
 const DURATION: Seconds = 1800.0;
@@ -21,7 +21,7 @@ fn batch(
 ) -> (f64, f64) {
     let (mut level, mut at, mut used) = (maximum, 0.0, 0.0);
     let mut refunds: Vec<(Seconds, f64)> = Vec::new();
-    let server = |_, now: Seconds, rng: &mut SmallRng| {
+    let server = |_: &Caller, now: Seconds, rng: &mut SmallRng| {
         let due: f64 = refunds.extract_if(.., |(at, _)| *at <= now).map(|(_, points)| points).sum();
         (level, at) = (maximum.min(level + due + (now - at) * restore_rate), now);
         let requested = costs[rng.random_range(0..costs.len())];
@@ -46,7 +46,7 @@ fn batch(
     world.run(CALLERS, |client, now| {
         // A batch starts with two calls, and soon has all.
         let at = now.max((client / 8) as f64 * latency);
-        let caller = Caller { in_batch: true, ..Caller::default() };
+        let caller = Caller { role: Role::BatchItem, ..Caller::default() };
         (at < DURATION).then_some(Call { at, limits: Limits::DEFAULT, caller, governor: Some(0) })
     });
     let tally = world.tally;

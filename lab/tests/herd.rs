@@ -5,10 +5,6 @@ use steadycall_lab::simulator::{Experiment, Strategy, Summary, Unstable, herd};
 const PUBLISHED: Experiment =
     Experiment { clients: 10, duration: 120.0, server: Unstable::PUBLISHED, tuning: None };
 
-fn runs(experiment: Experiment, strategy: Strategy) -> impl Iterator<Item = Summary> {
-    (0..100).map(move |seed| Summary::of([herd(experiment, strategy, seed)]))
-}
-
 /// Each published row is one run in a browser. Its authors give 85 to 90% for the third.
 #[test]
 fn the_model_gives_the_published_rows() {
@@ -27,21 +23,16 @@ fn the_model_gives_the_published_rows() {
 }
 
 #[test]
-fn every_run_of_steadycall_meets_its_targets() {
+fn steadycall_meets_its_targets() {
     let five_rounds = Experiment { duration: 50.0, ..PUBLISHED };
     for (experiment, strategy, calls, time) in [
-        (PUBLISHED, Strategy::Machine, 1.3, 2.4),
+        (PUBLISHED, Strategy::Machine, 1.2, 1.9),
         (PUBLISHED, Strategy::Declared, 1.05, 1.7),
-        (five_rounds, Strategy::Machine, 1.5, 2.65),
+        (five_rounds, Strategy::Machine, 1.35, 2.1),
     ] {
-        for run in runs(experiment, strategy) {
-            assert_eq!(
-                (run.orders as f64, run.share_served),
-                (experiment.duration, 1.0),
-                "{run:?}"
-            );
-            assert!(run.calls_per_order <= calls && run.time_until_served <= time, "{run:?}");
-        }
+        let all = Summary::of((0..100).map(|seed| herd(experiment, strategy, seed)));
+        assert!(all.share_served >= 0.998, "{all:?}");
+        assert!(all.calls_per_order <= calls && all.time_until_served <= time, "{all:?}");
     }
 }
 

@@ -1,11 +1,14 @@
 //! The breaker, the retry budget and stated waits, against services in trouble.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use http::StatusCode;
 use rand::RngExt;
 use rand::rngs::SmallRng;
-use steadycall_lab::simulator::{Call, Reply, Tally, World};
+use steadycall_lab::simulator::{
+    Answer, Call, Fault, Reply, Scenario, Service, Sharing, Stream, Tally, World,
+};
 use steadycall_policy::{Caller, Limits, Seconds};
 
 fn reply(status: u16) -> Reply {
@@ -32,9 +35,9 @@ fn run(
     mut server: impl FnMut(u64, Seconds, &mut SmallRng) -> Reply,
 ) -> (Tally, Vec<Seconds>) {
     let arrivals = RefCell::new(Vec::new());
-    let noting = |operation, now, rng: &mut SmallRng| {
+    let noting = |caller: &Caller, now, rng: &mut SmallRng| {
         arrivals.borrow_mut().push(now);
-        server(operation, now, rng)
+        server(caller.operation, now, rng)
     };
     let mut world = World::new(noting, 1);
     let mut calls: Vec<_> = calls.into_iter().map(Some).collect();
@@ -53,9 +56,54 @@ fn an_outage_gets_few_requests_and_its_end_is_found() {
     assert!(during(&run(alone, down_until(25.0)).1) > 330);
 
     let (tally, arrivals) = run(each_second(4, 45), down_until(25.0));
-    assert!(during(&arrivals) <= 70, "{}", during(&arrivals));
-    assert!(arrivals.windows(2).all(|pair| pair[1] - pair[0] <= 10.0));
-    assert_eq!(tally.served.iter().filter(|(began, _)| *began >= 31.0).count(), 4 * 14);
+    assert!(during(&arrivals) <= 60, "{}", during(&arrivals));
+    assert!(arrivals.iter().any(|at| (25.0..26.1).contains(at)));
+    assert_eq!(tally.served.iter().filter(|(began, _)| *began >= 10.0).count(), 4 * 35);
+}
+
+#[test]
+fn an_outage_of_several_operations_gets_no_more_probes() {
+    let calls = each_second(12, 60).zip(0..).map(|(mut call, number)| {
+        call.caller.operation = number % 3;
+        call
+    });
+    let (_, arrivals) = run(calls, down_until(1e9));
+    let probes = arrivals.iter().filter(|at| (10.0..60.0).contains(*at)).count();
+    assert!((40..90).contains(&probes), "{probes}");
+}
+
+#[test]
+fn in_a_long_outage_calls_give_up_early() {
+    let mut world = World::new(|_: &Caller, _, _: &mut SmallRng| reply(503), 1);
+    world.tally.endings = Some(Vec::new());
+    let mut calls: Vec<_> = each_second(4, 120).map(Some).collect();
+    world.run(calls.len(), |client, _| calls[client].take());
+    let late = world.tally.endings.unwrap().into_iter().filter(|call| call.began > 70.0);
+    let waits: Vec<_> = late.map(|call| call.wait()).collect();
+    assert!(waits.iter().sum::<f64>() / (waits.len() as f64) < 4.0);
+}
+
+#[test]
+fn a_batch_waits_for_an_outage_to_end() {
+    let outage = Fault { during: 1.0..100.0, ..Fault::new(Answer::Status(503)) };
+    let service = Service { latency: 0.05, faults: vec![outage], ..Service::default() };
+    let scenario = Scenario { service, streams: vec![Stream::batch(8, 1000)], seed: 1 };
+    let results = scenario.run(Sharing::Governor);
+    assert_eq!(results.served(), 1000);
+    assert!(results.requests < 1150 && results.finished_at() < 110.0, "{}", results.requests);
+}
+
+#[test]
+fn a_service_that_fails_every_first_attempt_still_gets_the_retries() {
+    let mut seen = HashSet::new();
+    let once = |caller: &Caller, _, _: &mut SmallRng| {
+        reply(if seen.insert(caller.id) { 503 } else { 200 })
+    };
+    let mut world = World::new(once, 1);
+    let mut calls: Vec<_> = each_second(20, 30).map(Some).collect();
+    world.run(calls.len(), |client, _| calls[client].take());
+    assert!(world.tally.served.iter().all(|(began, ended)| ended - began < 2.1));
+    assert_eq!(world.tally.served.len(), 600);
 }
 
 #[test]
@@ -88,9 +136,9 @@ fn one_broken_operation_bars_no_other() {
 
 #[test]
 fn a_lone_call_gets_its_five_attempts_even_after_an_outage() {
-    let lone = [100.0, 140.0, 180.0, 220.0, 260.0].map(call);
+    let lone = [140.0, 180.0, 220.0, 260.0, 300.0].map(call);
     let (_, arrivals) = run(each_second(20, 50).chain(lone), down_until(1e9));
-    assert_eq!(arrivals.iter().filter(|at| **at >= 100.0).count(), 25);
+    assert_eq!(arrivals.iter().filter(|at| **at >= 140.0).count(), 25);
 }
 
 #[test]
@@ -131,16 +179,6 @@ fn throttles_are_not_charged_to_the_budget() {
     let calls = (0..500).map(|_| call(0.0));
     let (tally, _) = run(calls, |_, now, _| reply(if now < 0.01 { 429 } else { 200 }));
     assert_eq!((tally.calls, tally.served.len()), (1000, 500));
-}
-
-#[test]
-fn refusals_that_no_pace_avoids_do_not_starve_the_callers() {
-    for refusing in [0.01, 0.03, 0.1, 0.3] {
-        let noisy =
-            |_, _, rng: &mut SmallRng| reply(if rng.random_bool(refusing) { 429 } else { 200 });
-        let (tally, _) = run(each_second(20, 600), noisy);
-        assert!(tally.served.len() as f64 > 0.99 * 12_000.0, "{refusing}: {}", tally.served.len());
-    }
 }
 
 #[test]

@@ -40,12 +40,14 @@ def test_no_credential_in_a_url_is_stored(file, serve, name, where):
     assert b"planted" not in b"".join(it.read_bytes() for it in Path(file.url).parent.glob("*.db*"))
 
 
-def test_ordinary_parameters_are_part_of_the_write(file, serve):
+@pytest.mark.parametrize("name", ["author", "card_token", "authorization_id"])
+def test_ordinary_parameters_are_part_of_the_write(file, serve, name):
     endpoint = serve().url
 
-    def call(author):
-        job = {"options": {"journal": file.url}, "call_options": {"operation_id": "a"}}
-        return run("command", endpoint, http={**REST, "query": {"author": author}}, **job)
+    def call(value):
+        options = {"journal": file.url, "account": "shop"}
+        job = {"options": options, "call_options": {"operation_id": "a"}}
+        return run("command", endpoint, http={**REST, "query": {name: value}}, **job)
 
     assert call("one").response
     assert "other content" in call("another").error["message"]

@@ -140,6 +140,8 @@ def test_a_step_back_delays_nothing(file, shop, serve, step_clock, has_restarted
     ("profile", "reply"),
     [
         ("generic", {"status": 403, "json": {"message": "Forbidden"}}),
+        ("generic", {"status": 403, "json": {"errors": [{"message": "Forbidden"}]}}),
+        ("generic", {"status": 404, "json": {"errors": ["no route"]}}),
         ("generic", {"status": 400, "text": "<html>"}),
         ("generic", {"json": {"errors": [{"extensions": {"code": "invalid-jwt"}}]}}),
         *[("shopify", {"status": it, "json": {"errors": "no"}}) for it in (402, 423, 430)],

@@ -66,7 +66,9 @@ async function batch(client) {
   return results.map((item) => (item instanceof SteadycallError ? { error: described(item) } : { data: item }));
 }
 
-subscribe('steadycall:attempt:failed', (attempt) => console.error(attempt.message));
+for (const name of ['attempt:failed', 'call:held']) {
+  subscribe(`steadycall:${name}`, ({ message }) => console.error(message));
+}
 try {
   const tokens = job.options.api_key;
   if (Array.isArray(tokens))

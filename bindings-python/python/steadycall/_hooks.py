@@ -61,6 +61,9 @@ class Hooks:
         if record is None:
             return
         attempt = Attempt(**record)
+        if attempt.number == 0 and attempt.kind is None:
+            logger().warning("%s", attempt.message, extra={"request_id": None})
+            return
         if attempt.kind is not None:
             logger().warning("%s", attempt.message, extra={"request_id": attempt.request_id})
         if self.trace is not None:

@@ -114,7 +114,9 @@ impl Driver {
                 Step::Io(io) => return Pause::Io(io),
                 Step::Failed(attempt) => {
                     tracing::warn!(request_id = attempt.request_id, "{}", attempt.message);
-                    self.observe(&attempt);
+                    if !attempt.is_notice() {
+                        self.observe(&attempt);
+                    }
                 }
                 Step::Reconcile => match &self.hooks.reconcile {
                     Some(look_up) => return Pause::Lookup(look_up()),

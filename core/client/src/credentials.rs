@@ -48,6 +48,13 @@ const OTHER_USES: [&str; 10] = [
     "sync",
 ];
 
+/// Words that outweigh those.
+const SURE_WORDS: [&str; 5] = ["access", "api", "auth", "password", "secret"];
+/// A name that has no other words than these can only be the caller's own credential. One such as
+/// `card_token` may be part of what is written.
+const CALLERS_WORDS: [&str; 9] =
+    ["access", "api", "apikey", "auth", "client", "key", "oauth", "secret", "token"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Credential {
     /// It names the caller.
@@ -65,13 +72,14 @@ impl Credential {
         let is_other_use =
             |word: &String| OTHER_USES.contains(&&**word) || word.contains("idempot");
         // A page's access token is still an access token.
-        if words.iter().any(is_other_use) && !words.iter().any(|word| word == "access") {
+        let is_sure = words.iter().any(|word| SURE_WORDS.contains(&&**word));
+        if words.iter().any(is_other_use) && !is_sure {
             return None;
         }
-        words.retain(|word| !ORDINARY_WORDS.contains(&&**word));
+        words.retain(|word| !ORDINARY_WORDS.contains(&&**word) || (is_sure && word == "keys"));
         let has =
             |marks: &[&str]| words.iter().any(|word| marks.iter().any(|it| word.contains(it)));
-        if words.iter().any(|word| word == "sig") {
+        if words.iter().any(|word| word == "sig" || word == "hmac") {
             Some(Self::Proof)
         } else if !has(&MARKS) {
             None
@@ -109,8 +117,16 @@ pub(crate) struct Parameter<'a> {
     pub credential: Option<Credential>,
 }
 
+impl Parameter<'_> {
+    pub fn can_only_name_caller(&self) -> bool {
+        let name = self.pair.split('=').next().unwrap_or_default();
+        words(name).iter().all(|word| CALLERS_WORDS.contains(&&**word))
+    }
+}
+
 pub(crate) fn parameters(query: Option<&str>) -> impl Iterator<Item = Parameter<'_>> {
-    query.into_iter().flat_map(|query| query.split('&')).map(|pair| {
+    let pairs = query.into_iter().flat_map(|query| query.split('&'));
+    pairs.filter(|pair| !pair.is_empty()).map(|pair| {
         let (name, value) = pair.split_once('=').unwrap_or_default();
         let credential = Credential::named(&percent_decode_str(name).decode_utf8_lossy());
         Parameter { pair, value, credential }
@@ -160,8 +176,9 @@ mod tests {
     fn names_are_told_apart() {
         for (names, kind) in [
             ("Authorization token apiKey apikey client_secret page_access_token", Some(Token)),
+            ("sync_api_key next_auth_token page_secret api_keys", Some(Token)),
             ("key password Cookie X-Shop-Key sessionid X-Licensekey", Some(Possible)),
-            ("X-Hub-Signature X-CSRF-Token sig", Some(Proof)),
+            ("X-Hub-Signature X-CSRF-Token sig hmac", Some(Proof)),
             ("author keyword page_token nextToken sort_key Idempotency-Key api_version", None),
         ] {
             for name in names.split(' ') {

@@ -1,6 +1,6 @@
 //! Tells a person why a call gave up, and what became of its write.
 
-use steadycall_policy::{Outcome, Safety, Stop};
+use steadycall_policy::{Outcome, Reason, Safety, Stop};
 
 use crate::ErrorRecord;
 use crate::request::Request;
@@ -9,12 +9,14 @@ use crate::request::Request;
 pub(crate) fn extend_message(
     record: &mut ErrorRecord,
     stop: Option<Stop>,
+    held_because: Option<Reason>,
     request: &Request,
     code_is_unlisted: bool,
 ) {
     let dialect = request.service.options.dialect;
     let mut notes = Vec::new();
     notes.extend(record.request_id.as_ref().map(|id| format!("request id {id}")));
+    notes.extend(held_because.map(|reason| reason.to_string()));
     let attempts = record.attempts.len();
     notes.extend(match stop {
         Some(Stop::OutOfAttempts) if attempts > 1 => {
@@ -23,8 +25,6 @@ pub(crate) fn extend_message(
         Some(Stop::OutOfTime) => {
             Some(format!("no time was left within {}", dialect.spell("deadline")))
         }
-        Some(Stop::OverBudget) => Some("too many calls are failing for it to be retried".into()),
-        Some(Stop::CircuitOpen) => Some("the circuit is open: the service has been failing".into()),
         Some(Stop::Replayed) => Some("the service replays this stored answer".into()),
         Some(Stop::Undecided) => Some("reconcile answered neither found nor absent".into()),
         _ => None,

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use steadycall_policy::{Action, Machine, Safety, Seconds, Turn};
-use tokio::sync::watch;
+use steadycall_policy::{Action, Admission, Machine, Safety, Seconds};
+use tokio::sync::{Semaphore, watch};
 
 use crate::chore::Mailbox;
+use crate::governor_store::Link;
 use crate::journalled::{Lease, Tending};
 use crate::json::Validate;
 use crate::process::{Process, lock};
@@ -20,7 +21,10 @@ use crate::request::Request;
 use crate::service::Service;
 use crate::tokens::Tokens;
 use crate::transport::{Departure, Exchange, Fault, Lane, exchange};
-use crate::{ErrorKind, clock, verdict};
+use crate::{Attempt, ErrorKind, clock, verdict};
+
+/// A call's log says why it is held if the wait is at least this long.
+const WAIT_WORTH_LOGGING: Seconds = 1.0;
 
 /// What a call shares with its I/O.
 pub(crate) struct Progress {
@@ -37,6 +41,10 @@ pub(crate) struct Progress {
     /// It is stepped on the background thread, where no host's function can run.
     pub in_batch: bool,
     pub abandoned: bool,
+    /// A batch's bound on its requests at once.
+    pub send_slots: Option<Arc<Semaphore>>,
+    /// Lines for the log.
+    pub notices: Vec<Attempt>,
 }
 
 #[derive(Clone)]
@@ -60,8 +68,15 @@ impl Flight {
 
     /// Ends after a send, or when the machine wants something that only the host can do.
     async fn advance(&self, lane: Lane) {
-        let is_journalled = self.progress().lease.is_some();
+        let (is_journalled, slots) = {
+            let progress = self.progress();
+            (progress.lease.is_some(), progress.send_slots.clone())
+        };
+        let mut slot = None;
         let (request, began, timeout, departure) = loop {
+            if let Some(slots) = slots.as_ref().filter(|_| slot.is_none()) {
+                slot = slots.acquire().await.ok();
+            }
             let now = match is_journalled {
                 true => self.hold_lease().await,
                 false => Some(clock::now()),
@@ -80,26 +95,26 @@ impl Flight {
             };
             match (action, &request.governor) {
                 (Some(Action::WaitUntil(at)), _) => {
+                    slot = None;
                     tokio::time::sleep(clock::duration(at - now)).await
                 }
-                (Some(Action::Ask), Some(governor)) => {
-                    let ask = self.progress().machine.ask(now);
-                    let turn = governor.ask(ask, now).await;
-                    let mut rng =
-                        if turn == Turn::Skip { jitter() } else { SmallRng::seed_from_u64(0) };
-                    self.progress().machine.told(turn, clock::now(), &mut rng);
+                (Some(Action::RequestAdmission), Some(governor)) => {
+                    if self.request_admission(governor, now).await {
+                        return;
+                    }
                 }
                 _ => return,
             }
         };
         let result = exchange(&request, &departure, began, timeout, lane).await;
-        let ((news, looks_served), now) = (verdict::news(&request, &result), result.ended);
+        drop(slot);
+        let ((feedback, looks_served), now) = (verdict::feedback(&request, &result), result.ended);
         // A journal or a batch must know a write's fate now, however long the host takes to read it.
         let must_be_sure =
             (is_journalled || self.progress().in_batch) && request.safety != Safety::Read;
         let served = looks_served
             && (!must_be_sure || verdict::verdict(&request, &result, true, &mut Validate).is_ok());
-        let report = {
+        let mut observation = {
             let Progress { machine, lease, result: kept, served: is_served, .. } =
                 &mut *self.progress();
             if let (true, Some(lease), Some(head), Ok(body)) =
@@ -108,16 +123,46 @@ impl Flight {
                 lease.succeeded(&request, head, body, machine);
             }
             (*kept, *is_served) = (Some(result), served);
-            machine.report(news, now)
+            machine.observation(feedback, now)
         };
         if let Some(governor) = &request.governor {
-            let paced = governor.report(report, now).await;
-            self.progress().machine.reported(paced);
+            if !feedback.is_routine() {
+                observation.label = Some(request.name().into());
+            }
+            let answer = governor.observe(observation, now).await;
+            let mut progress = self.progress();
+            progress.machine.set_paced(answer.value);
+            progress.notices.extend(answer.warning.map(Attempt::of_shared_state));
         }
         // A worker moves on, so that this record and its next claim share a commit.
         if self.progress().lease.as_ref().is_some_and(|lease| lease.is_callers()) {
             self.hear_journal().await;
         }
+    }
+
+    /// Returns whether there is something that the host or the batch must be told.
+    async fn request_admission(&self, governor: &Link, now: Seconds) -> bool {
+        let request = self.progress().machine.admission_request(now);
+        let answer = governor.admit(request, now).await;
+        // Only a skip draws a random number, and seeding costs a system call.
+        let is_skip = matches!(answer.value, Admission::Skip { .. });
+        let mut rng = if is_skip { jitter() } else { SmallRng::seed_from_u64(0) };
+        let Progress { machine, request: own, notices, .. } = &mut *self.progress();
+        let was_stuck = machine.is_stuck();
+        machine.handle_admission(answer.value, clock::now(), &mut rng);
+        notices.extend(answer.warning.map(Attempt::of_shared_state));
+        let held = match answer.value {
+            Admission::Wait(wait) if request.waited() + wait.expected >= WAIT_WORTH_LOGGING => {
+                Some((format!("is held for about {:.0} s", wait.expected.ceil()), wait.reason))
+            }
+            Admission::Skip { reason, .. } => Some(("skips an attempt".into(), reason)),
+            _ => None,
+        };
+        if let Some((what, reason)) = held.filter(|(_, reason)| governor.should_log(*reason)) {
+            let (name, origin) = (own.name(), own.service.origin());
+            notices.push(Attempt::of_hold(format!("{name} to {origin} {what}, because {reason}")));
+        }
+        !notices.is_empty() || (machine.is_stuck() && !was_stuck)
     }
 
     /// Gives the instant at which the lease allows the machine's next move, unless that is the

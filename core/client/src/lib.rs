@@ -29,6 +29,7 @@ mod document;
 mod endpoint;
 mod error;
 mod explain;
+mod governor_store;
 mod hasher;
 mod hooks;
 mod io;
@@ -44,7 +45,6 @@ mod request;
 mod response;
 mod secrets;
 mod service;
-mod shared;
 mod tokens;
 mod transport;
 mod upload;
@@ -68,6 +68,7 @@ pub mod host {
     pub use steadycall_journal as journal;
 
     pub use crate::chore::Chore;
+    pub use crate::governor_store::{Listing, Store};
     pub use crate::hooks::LookupAnswer;
     pub use crate::io::Io;
     pub use crate::job::Job;
@@ -80,7 +81,6 @@ pub mod host {
     pub use crate::queue::{Queue, Running};
     pub use crate::request::Operation;
     pub use crate::service::{Service, load_profile};
-    pub use crate::shared::{Listing, Store};
     pub use crate::tokens::Asking;
     pub use crate::transport::Lane;
 

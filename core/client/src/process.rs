@@ -13,7 +13,7 @@ use rustls::RootCertStore;
 use steadycall_journal::{Journal, Location};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::shared::{Connections, Memory};
+use crate::governor_store::{Cache, Connections};
 use crate::transport::{Route, RouteSpec};
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(crate) struct Process {
     pub id: u32,
     pub routes: Mutex<HashMap<RouteSpec, Arc<Route>>>,
     pub system_roots: OnceLock<Arc<RootCertStore>>,
-    pub governors: Memory,
+    pub governors: Cache,
     pub redis: Connections,
     pub journals: Mutex<HashMap<Location, Journal>>,
     blocking: OnceLock<Runtime>,
@@ -90,6 +90,19 @@ pub(crate) fn process_id() -> u32 {
 
 #[cfg(not(unix))]
 pub(crate) use std::process::id as process_id;
+
+/// Tells this machine from the others that share a Redis.
+pub(crate) fn host_name() -> Vec<u8> {
+    #[cfg(unix)]
+    {
+        let mut name = vec![0; 256];
+        // SAFETY: it writes no more than the length that it is given.
+        unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
+        name
+    }
+    #[cfg(not(unix))]
+    std::env::var_os("COMPUTERNAME").unwrap_or_default().into_encoded_bytes()
+}
 
 /// On a shared core, a thread that is woken for each call would otherwise push the host's aside
 /// each time. This way it takes a burst of calls in one turn.

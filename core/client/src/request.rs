@@ -12,12 +12,12 @@ use url::Url;
 
 use crate::credentials::identity;
 use crate::document::{Prepared, fingerprint};
+use crate::governor_store::Link;
 use crate::journalled::Target;
 use crate::json::members_in_order;
 use crate::options::Scope;
 use crate::secrets::Secrets;
 use crate::service::{Service, add_headers, header_name, header_value};
-use crate::shared::Link;
 use crate::upload::Upload;
 use crate::{Error, Files, Json, Options};
 
@@ -168,6 +168,11 @@ impl Request {
         }
         request.draft = request.draft(target, options)?;
         Ok(request)
+    }
+
+    /// Such as `mutation CreateOrder`, or `POST`. It holds no path or variable.
+    pub fn name(&self) -> &str {
+        self.title.as_deref().unwrap_or(self.method.as_str())
     }
 
     pub fn secrets(&self) -> Secrets {

@@ -30,11 +30,31 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Whether it is only a line for the log, which no hook or span is given.
+    #[doc(hidden)]
+    pub fn is_notice(&self) -> bool {
+        self.number == 0 && self.kind.is_none()
+    }
+
     /// A warning about the journal, which goes where failed attempts go.
     pub(crate) fn of_journal(message: String) -> Self {
+        Self { kind: Some(ErrorKind::Journal), ..Self::notice(message) }
+    }
+
+    /// A notice that says why a call is held.
+    pub(crate) fn of_hold(message: String) -> Self {
+        Self { code: Some("held".into()), ..Self::notice(message) }
+    }
+
+    /// A notice that the shared state cannot be used.
+    pub(crate) fn of_shared_state(message: String) -> Self {
+        Self { code: Some("shared_state".into()), ..Self::notice(message) }
+    }
+
+    fn notice(message: String) -> Self {
         Self {
             number: 0,
-            kind: Some(ErrorKind::Journal),
+            kind: None,
             status: None,
             code: None,
             sub_code: None,

@@ -5,9 +5,10 @@ use http::{HeaderMap, HeaderValue};
 use memchr::memmem;
 use serde_json::value::RawValue;
 use url::Url;
+use url::form_urlencoded::byte_serialize;
 
 use crate::Json;
-use crate::credentials::{is_credential, parameters, without_scheme};
+use crate::credentials::{is_credential, parameters};
 
 const MASK: &str = "***";
 /// Masking anything shorter would garble ordinary words, and hide nothing worth having.
@@ -19,10 +20,18 @@ pub(crate) struct Secrets(Vec<String>);
 impl Secrets {
     pub fn of(url: &Url, headers: &HeaderMap) -> Self {
         let sensitive = headers.values().filter(|value| value.is_sensitive());
-        let in_headers = sensitive.map(|it| String::from_utf8_lossy(without_scheme(it.as_bytes())));
+        let values: Vec<_> = sensitive.map(|it| String::from_utf8_lossy(it.as_bytes())).collect();
+        let in_headers = values.iter().flat_map(|value| secret_parts(value)).map(Into::into);
         let decoded = url.query_pairs().filter(|(name, _)| is_credential(name)).map(|it| it.1);
-        let encoded = parameters(url.query()).filter_map(|it| it.credential.and(Some(it.value)));
-        Self(in_headers.chain(decoded).chain(encoded.map(Into::into)).map(Into::into).collect())
+        let written = parameters(url.query()).filter_map(|it| it.credential.and(Some(it.value)));
+        let mut all: Vec<String> = in_headers.chain(decoded).map(Into::into).collect();
+        let encode = |secret: &String| byte_serialize(secret.as_bytes()).collect::<String>();
+        let encoded: Vec<_> = all.iter().map(encode).chain(written.map(Into::into)).collect();
+        all.extend(encoded);
+        // The longest first, so that masking a part does not hide the whole from the search.
+        all.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+        all.dedup();
+        Self(all)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,6 +100,14 @@ impl Secrets {
     }
 }
 
+/// The parts of a header's value that a server may quote: of `Token a="x", b=y`, all but the scheme.
+fn secret_parts(value: &str) -> impl Iterator<Item = &str> {
+    let has_scheme = |(scheme, _): &(&str, &str)| !scheme.contains(['=', ';', ',']);
+    let rest = value.split_once(' ').filter(has_scheme).map_or(value, |(_, rest)| rest);
+    let assigned = rest.split([';', ',']).filter_map(|pair| pair.split_once('='));
+    std::iter::once(rest).chain(assigned.map(|(_, value)| value.trim().trim_matches('"')))
+}
+
 /// Writes out the printable ASCII characters that JSON need not escape, such as `\/` and `\u002b`.
 fn without_needless_escapes(text: &[u8]) -> Vec<u8> {
     let (mut plain, mut rest) = (Vec::with_capacity(text.len()), text);
@@ -118,4 +135,18 @@ fn a_secret_is_masked_in_any_spelling_and_nothing_else_changes() {
     let masked = |body: &'static str| secrets.mask_body(&body.into());
     assert_eq!(masked(r#"["ab/cd+ef", "ab\/cd\u002Bef", 1.50]"#), r#"["***", "***", 1.50]"#);
     assert_eq!(masked(r#"["a\/b\u0022\\/", 1e400]"#), r#"["a\/b\u0022\\/", 1e400]"#);
+}
+
+#[cfg(test)]
+#[test]
+fn a_token_is_masked_without_its_scheme_and_in_a_url() {
+    for value in
+        ["Api-Key se/cret+1", "Token token=\"se/cret+1\"", "a=1; sid=se/cret+1", "se/cret+1"]
+    {
+        let mut value = HeaderValue::from_static(value);
+        value.set_sensitive(true);
+        let headers = HeaderMap::from_iter([(http::header::AUTHORIZATION, value)]);
+        let secrets = Secrets::of(&"http://localhost".parse().unwrap(), &headers);
+        assert_eq!(secrets.mask("Api-Key se/cret+1 ?t=se%2Fcret%2B1"), "Api-Key *** ?t=***");
+    }
 }

@@ -11,10 +11,10 @@ use url::Url;
 
 use crate::credentials::{identity, is_credential};
 use crate::endpoint::{Endpoint, is_loopback};
+use crate::governor_store::{Link, Store};
 use crate::journalled::Book;
 use crate::options::{Headers, Scope};
 use crate::secrets::Secrets;
-use crate::shared::{Link, Store};
 use crate::tokens::Tokens;
 use crate::transport::{Lane, Route, RouteSpec};
 use crate::{Error, Options};
@@ -62,8 +62,14 @@ impl Service {
             )));
         }
         let route = Route::open(RouteSpec::new(&endpoint, &options, host_ca_file)?, lane)?;
-        let governor = Store::chosen(&options)?
-            .map(|store| Link::new(store, &endpoint, &identity(&endpoint.url, &headers)));
+        let governor = Store::chosen(&options)?.map(|store| {
+            Link::new(
+                store,
+                &endpoint,
+                options.account.as_deref(),
+                &identity(&endpoint.url, &headers),
+            )
+        });
         let rate = declared_rate(&options, governor.is_some())?.or(profile.rate);
         let mut graphql_headers = headers.clone();
         default_header(&mut graphql_headers, header::CONTENT_TYPE, "application/json");

@@ -12,10 +12,10 @@ use tokio::sync::watch;
 
 use crate::clock;
 use crate::credentials::identity;
+use crate::governor_store::Link;
 use crate::process::{lock, process_id};
 use crate::request::Request;
 use crate::service::Service;
-use crate::shared::Link;
 
 #[derive(Default)]
 pub(crate) struct Tokens {

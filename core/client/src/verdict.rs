@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use steadycall_policy::{
-    Class, Cost, Envelope, Failure, Judgement, News, Problem, Quota, Reply, Safety, Sent,
+    Class, Cost, Envelope, Failure, Feedback, Judgement, Problem, Quota, Reply, Safety, Sent,
     StatedWait, Subject, judge,
 };
 
@@ -84,7 +84,7 @@ fn sent(request: &Request) -> Sent<'_> {
 
 /// What an exchange tells the governor, and whether it looks like a success. It needs nothing of
 /// the host's, and builds no value.
-pub(crate) fn news(request: &Request, exchange: &Exchange) -> (News, bool) {
+pub(crate) fn feedback(request: &Request, exchange: &Exchange) -> (Feedback, bool) {
     struct Unread;
     impl Decode for Unread {
         type Value = ();
@@ -106,8 +106,11 @@ pub(crate) fn news(request: &Request, exchange: &Exchange) -> (News, bool) {
         let body = json::clean(body);
         json::split_data(&body).and_then(|(_, shell)| read(&shell)).or_else(|| read(&body))
     });
-    let news = News::of(setback.as_ref().map(|setback| &setback.failure), head.is_some(), quota);
-    (news.with_cost(cost), setback.is_none())
+    let feedback = match setback.as_ref().map(|setback| &setback.failure) {
+        Some(failure) if head.is_none() => Feedback::unanswered(failure),
+        failure => Feedback::of_reply(failure, quota, cost, &profile.waits),
+    };
+    (feedback, setback.is_none())
 }
 
 fn graphql_success<D: Decode>(body: &str, decoder: &mut D) -> Option<Success<D::Value>> {
@@ -225,7 +228,7 @@ pub(crate) fn request_id<'a>(
         None if profile.replies.request_id_paths.is_empty() => return None,
         None => envelope().request_id(profile)?,
     };
-    Some(one_line(&id, LONGEST_LABEL))
+    Some(one_line(&request.secrets().mask(&id), LONGEST_LABEL))
 }
 
 /// A server's text must not forge log lines or drive a terminal.

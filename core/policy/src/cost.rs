@@ -1,9 +1,11 @@
 //! Reads what a reply says of a bucket of points, which each call drains by its own cost.
 
+use serde::{Deserialize, Serialize};
+
 use crate::paths::number_at;
 use crate::{Envelope, Profile, Seconds};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
     pub requested: f64,
     pub available: f64,

@@ -31,7 +31,10 @@ pub use cost::Cost;
 pub use document::Document;
 pub use envelope::{Envelope, Problem};
 pub use failure::{Class, Effect, Failure, Subject};
-pub use governor::{Ask, Caller, Governor, News, Pass, Report, Status, Turn};
+pub use governor::{
+    Admission, AdmissionRequest, Caller, Decision, EXPIRY, Event, Feedback, Governor, Observation,
+    Permit, QueuePosition, Reason, Role, Status, Successes, Wait,
+};
 pub use history::History;
 pub use judgement::{Judgement, Reply, Sent, judge};
 pub use machine::{Action, Limits, Machine, Outcome, Protection, Safety, Stop};

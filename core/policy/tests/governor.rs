@@ -1,4 +1,4 @@
-//! The governor under callers that die, clocks that jump and any news at all.
+//! The governor under callers that die, clocks that jump and any feedback at all.
 
 use http::HeaderMap;
 use proptest::prelude::*;
@@ -20,9 +20,9 @@ fn wait_for_turn(
 ) -> Option<Seconds> {
     for _ in 0..10_000 {
         match machine.next(now) {
-            Action::Ask => {
-                let turn = governor.ask(&machine.ask(now), now);
-                machine.told(turn, now, &mut SmallRng::seed_from_u64(0));
+            Action::RequestAdmission => {
+                let admission = governor.admit(&machine.admission_request(now), now);
+                machine.handle_admission(admission, now, &mut SmallRng::seed_from_u64(0));
             }
             Action::WaitUntil(at) => now = at + 1e-6,
             Action::Send { .. } => return Some(now),
@@ -32,20 +32,24 @@ fn wait_for_turn(
     panic!("the call spins");
 }
 
+fn reply(class: Option<Class>, wait: Option<Seconds>, quota: Option<Quota>) -> Feedback {
+    let wait = wait.map(StatedWait::Exactly);
+    let failure = class.map(|class| Failure { wait, ..Failure::unanswered(class, true) });
+    Feedback::of_reply(failure.as_ref(), quota, None, &Default::default())
+}
+
 fn held_for(wait: Seconds, now: Seconds) -> Governor {
     let (mut governor, mut first) = (Governor::default(), machine(1, None, now));
     wait_for_turn(&mut governor, &mut first, now);
-    let wait = Some(StatedWait::Exactly(wait));
-    let failure = Failure { wait, ..Failure::unanswered(Class::Throttled, false) };
-    governor.report(&first.report(News::of(Some(&failure), true, None), now), now);
+    governor.observe(&first.observation(reply(Some(Class::Throttled), Some(wait), None), now), now);
     governor
 }
 
 #[test]
-fn a_line_of_dead_callers_delays_nobody_for_long() {
+fn a_queue_of_dead_callers_delays_nobody_for_long() {
     let mut governor = Governor::default();
     for id in 0..5000 {
-        governor.ask(&machine(id, Some(1.0), 0.0).ask(0.0), 0.0);
+        governor.admit(&machine(id, Some(1.0), 0.0).admission_request(0.0), 0.0);
     }
     let went = wait_for_turn(&mut governor, &mut machine(5000, Some(1.0), 0.1), 0.1);
     assert!(went.is_some_and(|at| (1.0..2.0).contains(&at)), "{went:?}");
@@ -65,7 +69,7 @@ fn state_is_dropped_when_it_is_old_or_the_clock_jumps() {
 fn a_hold_beyond_the_deadline_ends_the_call_at_once_with_its_wait() {
     let mut late = machine(2, None, 1.0);
     assert_eq!(wait_for_turn(&mut held_for(1e9, 0.0), &mut late, 1.0), None);
-    assert_eq!((late.attempts(), late.retry_after()), (0, Some(299.0)));
+    assert_eq!((late.attempts(), late.retry_after()), (0, Some(299.05)));
 }
 
 #[test]
@@ -87,14 +91,36 @@ fn number() -> impl Strategy<Value = f64> {
     prop_oneof![Just(0.0), 0.0..3.0, 0.0..1000.0, Just(1e-300), Just(1e300)]
 }
 
-fn news() -> impl Strategy<Value = News> {
+fn feedback() -> impl Strategy<Value = Feedback> {
     let class = prop::sample::select(&[Class::Throttled, Class::Transient, Class::Final][..]);
-    let failure = (class, prop::option::weighted(0.2, number())).prop_map(|(class, wait)| {
-        Failure { wait: wait.map(StatedWait::Exactly), ..Failure::unanswered(class, true) }
-    });
     let quota = (number(), number()).prop_map(|(remaining, reset)| Quota { remaining, reset });
-    (prop::option::of(failure), prop::option::weighted(0.3, quota))
-        .prop_map(|(failure, quota)| News::of(failure.as_ref(), true, quota))
+    (
+        prop::option::of(class),
+        prop::option::weighted(0.2, number()),
+        prop::option::weighted(0.3, quota),
+    )
+        .prop_map(|(class, wait, quota)| reply(class, wait, quota))
+}
+
+#[test]
+fn the_state_stays_small_whatever_the_number_of_operations_and_clients() {
+    let (mut governor, mut largest) = (Governor::default(), 0);
+    for id in 0..40_000 {
+        let now = id as f64 / 500.0;
+        let scattered = (id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let operation = (scattered >> 32) % 60 + (1 << 63);
+        let (request, client) = (scattered as u32, (scattered >> 20) as u32 % 3);
+        let caller =
+            Caller { id, operation, request, client, is_proxied: true, ..Caller::default() };
+        let call = Machine::new(Limits::DEFAULT, Safety::Read, now).governed(caller);
+        governor.admit(&call.admission_request(now), now);
+        let class = if id < 20_000 { Class::Throttled } else { Class::Transient };
+        let mut observation = call.observation(reply(Some(class), Some(100.0), None), now);
+        observation.label = Some("x".repeat(500));
+        governor.observe(&observation, now);
+        largest = largest.max(governor.encode().len());
+    }
+    assert!((10_000..24_000).contains(&largest), "{largest}");
 }
 
 proptest! {
@@ -106,17 +132,17 @@ proptest! {
     })]
 
     #[test]
-    fn no_news_wedges_the_governor(
-        events in prop::collection::vec((news(), 0.0..0.3f64, prop::option::of(0.001..2.0)), 1..80),
+    fn no_feedback_wedges_the_governor(
+        events in prop::collection::vec((feedback(), 0.0..0.3f64, prop::option::of(0.001..2.0)), 1..80),
     ) {
         let (mut governor, mut now) = (Governor::default(), 0.0);
-        for (id, (news, took, gap)) in (1..).zip(events) {
+        for (id, (feedback, took, gap)) in (1..).zip(events) {
             let mut call = machine(id, gap, now);
             match wait_for_turn(&mut governor, &mut call, now) {
                 Some(went) => {
                     assert!(went - now < Limits::DEFAULT.deadline);
                     now = went + took;
-                    governor.report(&call.report(news, now), now);
+                    governor.observe(&call.observation(feedback, now), now);
                 }
                 None => now += call.retry_after().unwrap(),
             }

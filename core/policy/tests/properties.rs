@@ -8,7 +8,6 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use steadycall_policy::Turn::{Denied, Go, Skip, Wait};
 use steadycall_policy::*;
 
 const RATE_LIMITED: &str = r#"{"errors":[{"extensions":{"code":"RATE_LIMITED"}}]}"#;
@@ -44,18 +43,29 @@ struct Turn {
     slowness: f64,
     oversleep: f64,
     absent: bool,
-    governor: steadycall_policy::Turn,
+    governor: Admission,
 }
 
 fn turn() -> impl Strategy<Value = Turn> {
     let header = prop::sample::select(&["retry-after", "x-ratelimit-reset"][..]);
     let wait = prop::option::weighted(0.3, (header, 0..100u32));
     let oversleep = prop_oneof![4 => Just(0.0), 1 => 0.0..60.0];
+    let reason = Reason::OpenBreaker;
+    let wait_for = move |ask_in| {
+        Admission::Wait(Wait {
+            reason,
+            ask_in,
+            expected: ask_in,
+            position: None,
+            pauses_deadline: false,
+        })
+    };
     let governor = prop_oneof![
-        20 => Just(Go(Pass::default())),
-        4 => (1.0..60.0).prop_map(|seconds| Wait { seconds, ticket: None, free: false }),
-        2 => Just(Skip),
-        1 => Just(Denied { stop: Stop::CircuitOpen, retry_after: 5.0 }),
+        16 => Just(Admission::Granted { permit: Permit::default(), delay: 0.0 }),
+        4 => Just(Admission::Granted { permit: Permit::default(), delay: 0.02 }),
+        4 => (1.0..60.0).prop_map(wait_for),
+        2 => Just(Admission::Skip { reason, retry_after: 1.0 }),
+        1 => Just(Admission::Denied { reason, retry_after: 5.0 }),
     ];
     let (reply, absent) = (prop::sample::select(&REPLIES[..]), prop::bool::weighted(0.9));
     (reply, wait, 0.0..=1.0, oversleep, absent, governor).prop_map(
@@ -119,7 +129,7 @@ fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
     };
     for turn in turns.iter().cycle().take(2000) {
         match machine.next(now) {
-            Action::Ask => machine.told(turn.governor, now, &mut rng),
+            Action::RequestAdmission => machine.handle_admission(turn.governor, now, &mut rng),
             Action::Send { timeout } => {
                 sends += 1;
                 assert!(sends <= limits.max_attempts);

@@ -1,7 +1,7 @@
 //! What happened in a run.
 
 use serde::Serialize;
-use steadycall_policy::Seconds;
+use steadycall_policy::{Caller, Seconds};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
@@ -12,6 +12,23 @@ pub struct Tally {
     pub served: Vec<(Seconds, Seconds)>,
     /// If it is kept: when each call left, from which client, and how it ended.
     pub timeline: Option<Vec<(Seconds, usize, Fate)>>,
+    /// If it is kept: how each order ended.
+    pub endings: Option<Vec<Ending>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ending {
+    pub client: usize,
+    pub caller: Caller,
+    pub began: Seconds,
+    pub ended: Seconds,
+    pub is_served: bool,
+}
+
+impl Ending {
+    pub fn wait(&self) -> Seconds {
+        self.ended - self.began
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

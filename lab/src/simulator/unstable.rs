@@ -3,7 +3,7 @@
 use http::StatusCode;
 use rand::RngExt;
 use rand::rngs::SmallRng;
-use steadycall_policy::Seconds;
+use steadycall_policy::{Caller, Seconds};
 
 use super::{Reply, Server};
 
@@ -29,7 +29,7 @@ impl Unstable {
 }
 
 impl Server for Unstable {
-    fn answer(&mut self, _: u64, now: Seconds, rng: &mut SmallRng) -> Reply {
+    fn answer(&mut self, _: &Caller, now: Seconds, rng: &mut SmallRng) -> Reply {
         let latency = rng.random_range(0.1..0.2);
         if now - self.last_admitted < self.gap {
             return Reply::new(StatusCode::TOO_MANY_REQUESTS, latency);

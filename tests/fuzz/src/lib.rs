@@ -24,7 +24,9 @@ pub fn check(input: &[u8]) {
         Some((b'p', text)) => profile(&String::from_utf8_lossy(text)),
         Some((b'q', text)) => query(&String::from_utf8_lossy(text)),
         Some((b's', bytes)) => {
-            postcard::from_bytes(bytes).into_iter().for_each(|state| govern(state, None))
+            if let Some(governor) = Governor::decode(bytes) {
+                govern(governor, [Feedback::of_reply(None, None, None, &Default::default()); 2]);
+            }
         }
         _ => {}
     }
@@ -75,9 +77,9 @@ fn reply(headers: &HeaderMap, body: &[u8], profile: &Profile) {
             failure.wait.is_none_or(|wait| wait.seconds() >= 0.0 && wait.seconds().is_finite())
         );
         let quota = Quota::read(headers, &profile.waits, NOW);
-        let news =
-            |failure| News::of(failure, true, quota).with_cost(Cost::read(envelope, profile));
-        govern(Governor::default(), Some([news(Some(&failure)), news(None)]));
+        let cost = Cost::read(envelope, profile);
+        let feedback = |failure| Feedback::of_reply(failure, quota, cost, &profile.waits);
+        govern(Governor::default(), [feedback(Some(&failure)), feedback(None)]);
     }
 }
 
@@ -98,17 +100,16 @@ fn query(text: &str) {
 }
 
 /// Whatever the governor has heard, a call comes to an end, and never spins.
-fn govern(mut governor: Governor, news: Option<[News; 2]>) {
+fn govern(mut governor: Governor, feedback: [Feedback; 2]) {
     let (mut now, mut rng) = (1.0, SmallRng::seed_from_u64(0));
     let limits = Limits { deadline: 20.0, ..Limits::DEFAULT };
-    for (id, news) in
-        (0..3).zip(news.unwrap_or([News::of(None, true, None); 2]).into_iter().cycle())
-    {
+    for (id, feedback) in (0..3).zip(feedback.into_iter().cycle()) {
         let mut machine =
             Machine::new(limits, Safety::Read, now).governed(Caller { id, ..Caller::default() });
-        let ended = (0..5000).any(|_| match machine.next(now) {
-            Action::Ask => {
-                machine.told(governor.ask(&machine.ask(now), now), now, &mut rng);
+        let ended = (0..50_000).any(|_| match machine.next(now) {
+            Action::RequestAdmission => {
+                let admission = governor.admit(&machine.admission_request(now), now);
+                machine.handle_admission(admission, now, &mut rng);
                 false
             }
             Action::WaitUntil(at) => {
@@ -116,7 +117,7 @@ fn govern(mut governor: Governor, news: Option<[News; 2]>) {
                 false
             }
             Action::Send { .. } => {
-                governor.report(&machine.report(news, now), now);
+                governor.observe(&machine.observation(feedback, now), now);
                 true
             }
             Action::Reconcile | Action::Finish(_) => true,

@@ -1,6 +1,7 @@
 //! One item of a batch. It retries on the background thread, whatever the host is busy with.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use steadycall_policy::{Outcome, Seconds};
@@ -12,9 +13,14 @@ use crate::queue::Queue;
 use crate::transport::Lane;
 use crate::{Attempt, Category, Error};
 
-/// Failed attempts that the host has yet to log.
-#[derive(Clone, Default)]
-pub(super) struct Failures(pub Arc<Mutex<VecDeque<Attempt>>>);
+/// What items tell their batch.
+#[derive(Default)]
+pub(super) struct Shared {
+    /// Failed attempts that the host has yet to log.
+    pub failures: Mutex<VecDeque<Attempt>>,
+    /// How many items keep failing.
+    pub stuck: AtomicUsize,
+}
 
 /// Empty once its result has been taken.
 #[derive(Clone)]
@@ -26,16 +32,16 @@ impl Item {
     }
 
     /// Ends with an error, or with a reply that is left as bytes for the host to decode.
-    pub async fn run(self, failures: Failures, queue: Queue, log_ticket: u32) {
+    pub async fn run(self, shared: Arc<Shared>, queue: Queue, log_ticket: u32) {
         loop {
-            let io = {
+            let (io, is_stuck) = {
                 let mut item = lock(&self.0);
                 let Some(Ok(call)) = &mut *item else { return };
                 match call.last_reply_size().is_none().then(|| call.step(&mut KeepText)) {
                     Some(Step::Io(_)) if call.is_held_back() => return,
-                    Some(Step::Io(io)) => io,
+                    Some(Step::Io(io)) => (io, call.progress().machine.is_stuck()),
                     Some(Step::Failed(attempt)) => {
-                        lock(&failures.0).push_back(attempt);
+                        lock(&shared.failures).push_back(attempt);
                         queue.ring(log_ticket);
                         continue;
                     }
@@ -43,10 +49,12 @@ impl Item {
                     _ => return,
                 }
             };
-            if io.awaits_token() {
+            shared.stuck.fetch_add(is_stuck.into(), Ordering::Relaxed);
+            if io.awaits_token() || is_stuck {
                 queue.ring(log_ticket);
             }
             io.run(Lane::Background).await;
+            shared.stuck.fetch_sub(is_stuck.into(), Ordering::Relaxed);
         }
     }
 

@@ -8,9 +8,11 @@ mod item;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use steadycall_policy::{Limits, Safety};
+use steadycall_policy::{Limits, Role, Safety};
+use tokio::sync::Semaphore;
 
 use crate::call::{CANCEL_PATIENCE, Call, Step};
 use crate::json::{Decode, KeepText};
@@ -22,7 +24,7 @@ use crate::service::Service;
 use crate::tokens::Asking;
 use crate::{Attempt, Category, Error, Options};
 pub use bell::Bell;
-use item::{Failures, Item};
+use item::{Item, Shared};
 
 const MOST_CONCURRENCY: usize = 4096;
 /// How far the batch may run ahead of an item that is slow.
@@ -69,7 +71,9 @@ pub struct Batch {
     slots: VecDeque<Slot>,
     /// How many results have been given, which is the number of the first slot's item.
     given: u64,
-    failures: Failures,
+    shared: Arc<Shared>,
+    /// No more requests than `concurrency` are in flight, even when more items are active.
+    send_slots: Arc<Semaphore>,
     doubts: usize,
     just_pushed: bool,
     concurrency: usize,
@@ -101,7 +105,8 @@ impl Batch {
             queue: Queue::new(wake),
             slots: VecDeque::new(),
             given: 0,
-            failures: Failures::default(),
+            shared: Arc::default(),
+            send_slots: Arc::new(Semaphore::new(concurrency)),
             doubts: 0,
             just_pushed: false,
             concurrency,
@@ -120,7 +125,9 @@ impl Batch {
     /// Makes an item's call, which sends nothing until it is pushed.
     pub fn prepare(&self, operation: Operation, options: Options) -> Result<Call, Error> {
         let request = Request::new(&self.service, operation, &options.over(&self.options), false)?;
-        Call::for_caller(request, true)
+        let call = Call::for_caller(request, Role::BatchItem)?;
+        call.progress().send_slots = Some(self.send_slots.clone());
+        Ok(call)
     }
 
     /// An item that could not be made keeps its place, with the error as its result.
@@ -193,7 +200,7 @@ impl Batch {
     /// `can_push` is false while the driver waits for its next item.
     pub fn step<D: Decode>(&mut self, decoder: &mut D, can_push: bool) -> BatchStep<D::Value> {
         self.queue.take_ready().into_iter().for_each(|ticket| self.take_in(ticket));
-        if let Some(attempt) = lock(&self.failures.0).pop_front() {
+        if let Some(attempt) = lock(&self.shared.failures).pop_front() {
             return BatchStep::Failed(attempt);
         }
         if self.active > 0
@@ -210,7 +217,7 @@ impl Batch {
             false => MOST_ITEMS,
         };
         let has_room = self.slots.len() < most && self.bytes < MOST_BYTES;
-        if can_push && !self.ended && self.active < self.allowed && has_room {
+        if can_push && !self.ended && (self.active < self.allowed || self.is_stuck()) && has_room {
             return BatchStep::Wanted;
         }
         if has_result {
@@ -226,6 +233,11 @@ impl Batch {
         BatchStep::Wait
     }
 
+    /// Whether every active item keeps failing. They may be the only ones that do, so one more is started to find out. With one at a time, order matters more.
+    fn is_stuck(&self) -> bool {
+        self.allowed > 1 && self.shared.stuck.load(Ordering::Relaxed) >= self.active
+    }
+
     /// How often more items are allowed at once, and up to how many.
     fn growth(&self) -> (Duration, usize) {
         if self.doubts < MOST_DOUBTS { (RAMP, self.concurrency) } else { (CAUTION, 1) }
@@ -234,8 +246,8 @@ impl Batch {
     fn start(&mut self, item: Result<Call, Error>, bytes: usize, place: usize) -> Slot {
         let (runs, item) = (item.is_ok(), Item::new(item));
         let ticket = ((self.given + place as u64) % TICKETS) as u32;
-        let (own, failures, queue) = (item.clone(), self.failures.clone(), self.queue.clone());
-        let work = move || own.run(failures, queue, LOG_TICKET);
+        let (own, shared, queue) = (item.clone(), self.shared.clone(), self.queue.clone());
+        let work = move || own.run(shared, queue, LOG_TICKET);
         let running = runs.then(|| self.queue.spawn(work, ticket).ok()).flatten();
         match running {
             Some(_) => self.active += 1,
@@ -274,6 +286,9 @@ impl Batch {
             return BatchStep::Done;
         };
         self.last_success = None;
+        if let Ok(call) = &item {
+            lock(&self.shared.failures).extend(call.progress().notices.drain(..));
+        }
         let result = match item.map(|mut call| (call.step(decoder), call)) {
             Ok((Step::Done(result), call)) => {
                 self.last_success = result.is_ok().then_some(call);

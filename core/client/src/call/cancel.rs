@@ -30,6 +30,7 @@ impl Call {
             progress.sending.is_some() && progress.result.is_some() && !progress.served
         };
         if has_failed {
+            self.progress().notices.clear();
             self.step(&mut KeepText);
         }
         let ending = self.ending.take();

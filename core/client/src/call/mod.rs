@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use steadycall_policy::{
-    Action, Caller, Effect, Failure, Machine, Protection, Rate, Safety, Seconds, Subject,
+    Action, Caller, Effect, Failure, Machine, Protection, Rate, Role, Safety, Seconds, Subject,
 };
 
 use crate::document::fingerprint;
@@ -89,19 +89,20 @@ impl Call {
         options: &Options,
         can_reconcile: bool,
     ) -> Result<Self, Error> {
-        Self::for_caller(Request::new(service, operation, options, can_reconcile)?, false)
+        Self::for_caller(Request::new(service, operation, options, can_reconcile)?, Role::Single)
     }
 
-    pub(crate) fn for_caller(mut request: Request, in_batch: bool) -> Result<Self, Error> {
+    pub(crate) fn for_caller(mut request: Request, role: Role) -> Result<Self, Error> {
         let lease = request.draft.take().map(|draft| Lease::for_caller(&request, draft));
-        Ok(Self::of(request, lease.transpose()?, in_batch))
+        Ok(Self::of(request, lease.transpose()?, role))
     }
 
-    pub(crate) fn of(request: Request, lease: Option<Lease>, in_batch: bool) -> Self {
+    pub(crate) fn of(request: Request, lease: Option<Lease>, role: Role) -> Self {
         static CALLS: AtomicU64 = AtomicU64::new(0);
         let now = clock::now();
         let mut machine = Machine::new(request.limits, request.safety, now);
         if request.governor.is_some() {
+            let route = &request.service.route;
             machine = machine.governed(Caller {
                 // Steady time differs between processes, so this is unique across them too.
                 id: fingerprint((
@@ -109,8 +110,11 @@ impl Call {
                     clock::machine_now().to_bits(),
                 )),
                 operation: request.operation,
+                request: fingerprint((request.url.as_str(), &request.body)) as u32,
+                client: fingerprint((route.fingerprint, request.limits.timeout.to_bits())) as u32,
+                is_proxied: route.is_proxied(),
                 gap: request.service.rate.map(Rate::gap),
-                in_batch,
+                role,
             });
         }
         let journalled_in = lease.is_some().then(process_id);
@@ -124,8 +128,10 @@ impl Call {
             sending: None,
             result: None,
             served: false,
-            in_batch,
+            in_batch: role != Role::Single,
             abandoned: false,
+            send_slots: None,
+            notices: Vec::new(),
         };
         Self {
             flight: Flight(Arc::new(Mutex::new(progress))),
@@ -225,6 +231,9 @@ impl Call {
             return step;
         }
         let mut progress = self.progress();
+        if let Some(notice) = progress.notices.pop() {
+            return Step::Failed(notice);
+        }
         let (sending, result) = (progress.sending.clone(), progress.result.take());
         // The machine stays as it is unless the next move is the host's.
         let mut ahead = progress.machine.clone();

@@ -102,6 +102,7 @@ impl Call {
         if let Some(record) = self.interruption.take() {
             return self.conclude(*record, Some(stop), false);
         }
+        let held_because = self.progress().machine.held_because();
         let code_is_unlisted = self.last_setback.as_ref().is_some_and(|it| it.code_is_unlisted);
         let mut record = match self.last_setback.take() {
             Some(setback) => {
@@ -112,7 +113,7 @@ impl Call {
             None if matches!(stop, Stop::Unprotected | Stop::Undecided) => {
                 ErrorRecord::new(ErrorKind::Journal, "an earlier call left it in doubt")
             }
-            None if self.progress().machine.retry_after().is_some() => {
+            None if held_because.is_some() => {
                 ErrorRecord::new(ErrorKind::Throttled, "the call got no turn, and was not sent")
             }
             None => {
@@ -147,7 +148,13 @@ impl Call {
         let mut progress = self.progress();
         let is_ours = progress.lease.as_ref().is_none_or(|lease| lease.is_held());
         record.outcome.take_if(|_| !is_ours);
-        crate::explain::extend_message(&mut record, stop, &request, code_is_unlisted);
+        crate::explain::extend_message(
+            &mut record,
+            stop,
+            machine.held_because(),
+            &request,
+            code_is_unlisted,
+        );
         let mut error = Error(Box::new(record));
         if let Some(lease) = &mut progress.lease {
             lease.failed(&mut error, stop, &request, &machine);

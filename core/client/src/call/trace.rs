@@ -27,7 +27,7 @@ impl Call {
             ("graphql.operation.name", words.next().map(Value::from)),
         ];
         Span {
-            name: request.title.as_deref().unwrap_or(request.method.as_str()).into(),
+            name: request.name().into(),
             attributes: attributes
                 .into_iter()
                 .filter_map(|(name, value)| Some((name.into(), value?)))

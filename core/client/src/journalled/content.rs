@@ -11,7 +11,7 @@ use steadycall_policy::canonical_document;
 
 use super::packing::GraphqlBody;
 use super::{format1, scope};
-use crate::credentials::parameters;
+use crate::credentials::{Parameter, parameters};
 use crate::hasher::Hasher;
 use crate::json::{MAX_DEPTH, scan};
 use crate::request::Request;
@@ -29,8 +29,14 @@ pub(super) fn hashes(request: &Request) -> (Text, Option<Text>) {
     // The caller's tokens are left out, because they may be rotated.
     let Request { service, url, headers, .. } = request;
     let tokens = scope::tokens(service, url, headers);
-    let others = parameters(url.query())
-        .filter(|it| it.credential.is_none() || !tokens.contains(&it.value.as_bytes()));
+    let is_token = |it: &Parameter| {
+        let is_in_endpoint =
+            parameters(service.endpoint.url.query()).any(|own| own.pair == it.pair);
+        it.credential.is_some()
+            && tokens.contains(&it.value.as_bytes())
+            && (is_in_endpoint || it.can_only_name_caller())
+    };
+    let others = parameters(url.query()).filter(|it| !is_token(it));
     let address = std::iter::once(&url[..url::Position::AfterPath]).chain(others.map(|it| it.pair));
     let (parts, former): (Vec<_>, Vec<_>) = (address.collect(), format1::address(url).collect());
     let former = (former != parts).then(|| http_hash(request, former));

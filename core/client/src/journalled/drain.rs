@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use steadycall_journal::{Bid, Claimed, Ending, Journal, Owner, Setback, State};
-use steadycall_policy::{History, Limits, Outcome, Seconds};
+use steadycall_policy::{History, Limits, Outcome, Role, Seconds};
 use tokio::task::JoinSet;
 
 use super::lease::{Lease, bid};
@@ -172,7 +172,7 @@ impl Worker {
             let (state, error) = match request {
                 Ok(request) => {
                     let lease = Lease::for_worker(journal, id.clone(), bid, stopping);
-                    let call = Call::of(request, Some(lease), true);
+                    let call = Call::of(request, Some(lease), Role::Worker);
                     call.progress().take_over(&claimed, asked_at);
                     finish(call, &mailbox).await
                 }

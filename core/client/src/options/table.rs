@@ -47,7 +47,8 @@ define_options! {
     /// Where writes with an `operation_id` are recorded: the absolute path of a SQLite file, or a
     /// `postgres://` or `mysql://` URL.
     journal: JournalAt, Client;
-    /// Names the shop in the journal, where many shops share one endpoint.
+    /// Names the shop, where many share one endpoint. Its clients share one pace and one set of
+    /// operation ids, whatever their tokens.
     account: String, Client;
     /// A PEM file of the certificate authorities to trust, in place of the system's.
     ca_file: PathBuf, Client;

@@ -15,8 +15,9 @@ use url::Url;
 use super::Fault;
 use super::tls::{self, CaFile};
 use super::turnstile::Turnstile;
+use crate::document::fingerprint;
 use crate::endpoint::{Endpoint, is_loopback};
-use crate::process::{Process, lock};
+use crate::process::{Process, host_name, lock};
 use crate::{Error, ErrorKind, Options};
 
 /// Under the minute after which many balancers drop an idle connection without a word.
@@ -98,6 +99,8 @@ fn proxy(
 pub(crate) struct Route {
     spec: RouteSpec,
     process: u32,
+    /// The same for routes that would fail alike: those from one machine, through one proxy.
+    pub fingerprint: u64,
     file_roots: Option<RootCertStore>,
     tls: OnceLock<rustls::ClientConfig>,
     /// For each lane: the usual pool, and the one for unprotected writes.
@@ -127,6 +130,7 @@ impl Route {
     fn new(spec: RouteSpec, process: &Process) -> Result<Arc<Self>, Error> {
         Ok(Arc::new(Self {
             file_roots: spec.ca_file.as_ref().map(CaFile::read).transpose()?,
+            fingerprint: fingerprint((host_name(), &spec.proxy)),
             spec,
             process: process.id,
             tls: OnceLock::new(),
@@ -142,6 +146,10 @@ impl Route {
         }
         Self::open(self.spec.clone(), Lane::Blocking)
             .map_err(|error| Fault::new(ErrorKind::Tls, error.to_string()))
+    }
+
+    pub fn is_proxied(&self) -> bool {
+        self.spec.proxy.is_some()
     }
 
     /// Whether a request to a loopback address stays on this machine.

@@ -1,124 +1,140 @@
-//! What callers and the governor tell each other.
+//! What calls and the governor tell each other.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Class, Cost, Effect, Failure, Quota, Seconds, StatedWait, Stop};
-
-/// With more than this left, a quota cannot be spent before we next hear of it.
-pub(super) const AMPLE_QUOTA: f64 = 500.0;
+use super::Reason;
+use crate::profile::Waits;
+use crate::{Class, Cost, Effect, Failure, Quota, Seconds, StatedWait};
 
 /// What stays the same throughout a call.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Caller {
     /// Tells this call from others.
     pub id: u64,
-    /// Tells its operation from others.
+    /// Tells its operation or path from others.
     pub operation: u64,
+    /// Tells its request from others. It is the same when a request is made again.
+    pub request: u32,
+    /// Tells apart clients that could fail on their own: by machine, proxy and timeout.
+    pub client: u32,
+    /// A proxy stands between this client and the service, and may answer in its place.
+    pub is_proxied: bool,
     /// The time between calls at the declared rate.
     pub gap: Option<Seconds>,
-    /// It waits out an open breaker, and its deadline does not run while it first stands in line.
-    pub in_batch: bool,
+    pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Ask {
-    pub(crate) caller: Caller,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// A single call, which somebody is probably waiting for. It goes first.
+    #[default]
+    Single,
+    /// An item of a batch. It waits for an outage to end, instead of using up its attempts.
+    BatchItem,
+    /// A write from the outbox.
+    Worker,
+}
+
+/// A call asks whether it may send an attempt.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct AdmissionRequest {
+    pub caller: Caller,
+    /// How early a turn may be given. A distant store sets it, to make up for its round trip.
+    pub lookahead: Seconds,
     /// How long ago the call began.
     pub(crate) age: Seconds,
+    /// How long this attempt has waited.
+    pub(crate) waited: Seconds,
     pub(crate) time_left: Seconds,
-    /// How its previous attempt ended.
-    pub(crate) after: Option<Answer>,
-    pub(crate) is_last_retry: bool,
-    pub(crate) ticket: Option<Ticket>,
+    /// How the previous attempt ended.
+    pub(crate) previous: Option<Answer>,
+    /// How many attempts the call has sent or skipped.
+    pub(crate) attempts_used: u32,
+    pub(crate) is_last_attempt: bool,
+    pub(crate) position: Option<QueuePosition>,
 }
 
-impl Ask {
+impl AdmissionRequest {
+    pub fn waited(&self) -> Seconds {
+        self.waited
+    }
+
     /// Whether a calm governor need not be asked.
     pub fn is_routine(&self) -> bool {
-        self.after.is_none() && self.caller.gap.is_none() && self.ticket.is_none()
+        self.previous.is_none() && self.caller.gap.is_none() && self.position.is_none()
     }
 }
 
-/// A place in the line.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ticket(pub(super) u64);
+/// The things that a call may have to wait for, in the order that it meets them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Stage {
+    Hold,
+    OperationPace,
+    ServicePace,
+    Concurrency,
+    /// The declared rate and the bucket of points.
+    Allowance,
+}
+
+/// Where a waiting call stands.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QueuePosition {
+    pub(super) stage: Stage,
+    pub(super) number: u64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Turn {
-    Go(Pass),
-    Wait {
-        seconds: Seconds,
-        ticket: Option<Ticket>,
-        /// This wait does not count towards the deadline.
-        free: bool,
+pub enum Admission {
+    /// Send after `delay`, which is at most the request's lookahead.
+    Granted {
+        permit: Permit,
+        delay: Seconds,
     },
-    /// The retry budget is spent: let this attempt pass, as if it had failed.
-    Skip,
+    Wait(Wait),
+    /// Count this attempt as failed, without sending it.
+    Skip {
+        reason: Reason,
+        retry_after: Seconds,
+    },
+    /// End the call.
     Denied {
-        stop: Stop,
+        reason: Reason,
         retry_after: Seconds,
     },
 }
 
-/// The default is that of a call which did not ask.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pass {
-    pub(super) serial: Option<u64>,
-    /// The learned pace made it wait, so its success is a reason to go faster.
-    pub(super) held_back: bool,
-    pub(super) declared_gap: Seconds,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Wait {
+    pub reason: Reason,
+    /// When to ask again.
+    pub ask_in: Seconds,
+    /// The whole wait, if nothing changes.
+    pub expected: Seconds,
+    pub position: Option<QueuePosition>,
+    /// The call's deadline does not run during this wait.
+    pub pauses_deadline: bool,
 }
 
-/// What an attempt says of the service's health.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What the governor knew when it let an attempt go. The default is for one that did not ask.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Permit {
+    /// How many attempts had been sent, with this one.
+    pub(super) serial: Option<u64>,
+    /// It is counted among the calls in flight, so its end must be reported at once.
+    pub(super) is_counted: bool,
+    /// It had to wait for its turn, so its success is a reason to go faster.
+    pub(super) was_delayed: bool,
+}
+
+/// What an attempt says about the service's health.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
-    /// It did its job, though that may have been to refuse.
+    /// The service did its job, even if that was to reject the request.
     Served,
     Throttled,
     Failed,
     /// The fault was ours, such as a certificate that we do not trust.
     Nothing,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct News {
-    pub(super) answer: Answer,
-    pub(super) wait: Option<Seconds>,
-    pub(super) quota: Option<Quota>,
-    pub(super) cost: Option<Cost>,
-}
-
-impl News {
-    /// `failure` is none for a success.
-    pub fn of(failure: Option<&Failure>, replied: bool, quota: Option<Quota>) -> Self {
-        let answer = failure.map_or(Answer::Served, |failure| match failure.class {
-            Class::Final if !replied => Answer::Nothing,
-            _ => Answer::of(failure),
-        });
-        // Any other wait concerns one request, not the service.
-        let wait = failure.filter(|_| matches!(answer, Answer::Throttled | Answer::Failed));
-        Self {
-            answer,
-            wait: wait.and_then(|failure| failure.wait).map(StatedWait::seconds),
-            quota,
-            cost: None,
-        }
-    }
-
-    pub fn with_cost(self, cost: Option<Cost>) -> Self {
-        Self { cost, ..self }
-    }
-
-    pub fn is_served(&self) -> bool {
-        self.answer == Answer::Served
-    }
-
-    /// Whether a calm governor need not hear of it at once.
-    pub fn is_routine(&self) -> bool {
-        self.is_served()
-            && self.cost.is_none()
-            && self.quota.is_none_or(|quota| quota.remaining > AMPLE_QUOTA)
-    }
 }
 
 impl Answer {
@@ -131,34 +147,85 @@ impl Answer {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Report {
-    pub(crate) caller: Caller,
-    pub(crate) age: Seconds,
-    /// How long ago the attempt left.
-    pub(crate) took: Seconds,
-    pub(crate) after: Option<Answer>,
-    pub(crate) pass: Pass,
-    pub(crate) news: News,
+/// What the governor needs to know about a reply, or about the lack of one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Feedback {
+    pub(super) answer: Answer,
+    pub(super) has_reply: bool,
+    pub(super) stated_wait: Option<Seconds>,
+    /// The profile says that the stated wait is for every operation.
+    pub(super) wait_is_for_all: bool,
+    /// The time until a quota that is spent is renewed.
+    pub(super) quota_resets_in: Option<Seconds>,
+    pub(super) cost: Option<Cost>,
 }
 
-impl Report {
-    /// Whether a calm governor may hear of it later, by
-    /// [`served_quietly`](super::Governor::served_quietly).
+impl Feedback {
+    pub fn unanswered(failure: &Failure) -> Self {
+        let is_our_fault = failure.class == Class::Final;
+        Self {
+            answer: if is_our_fault { Answer::Nothing } else { Answer::of(failure) },
+            has_reply: false,
+            stated_wait: None,
+            wait_is_for_all: false,
+            quota_resets_in: None,
+            cost: None,
+        }
+    }
+
+    /// `failure` is none for a success.
+    pub fn of_reply(
+        failure: Option<&Failure>,
+        quota: Option<Quota>,
+        cost: Option<Cost>,
+        waits: &Waits,
+    ) -> Self {
+        let answer = failure.map_or(Answer::Served, Answer::of);
+        let spent = quota.filter(|quota| quota.remaining < 1.0 && quota.reset > 0.0);
+        // Any other wait is about one request, such as one that is still in progress.
+        let pushback = failure.filter(|_| matches!(answer, Answer::Throttled | Answer::Failed));
+        Self {
+            answer,
+            has_reply: true,
+            stated_wait: pushback.and_then(|failure| failure.wait).map(StatedWait::seconds),
+            wait_is_for_all: waits.hold_all && answer == Answer::Throttled && spent.is_none(),
+            quota_resets_in: spent.map(|quota| quota.reset),
+            cost,
+        }
+    }
+
+    /// Whether it is a plain success.
     pub fn is_routine(&self) -> bool {
-        self.pass.serial.is_none() && self.news.is_routine()
+        self.answer == Answer::Served && self.cost.is_none() && self.quota_resets_in.is_none()
     }
 }
 
-/// A governor's state, for people.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Status {
-    /// Calls a second.
-    pub learned_rate: Option<f64>,
-    pub held_for: Option<Seconds>,
-    pub waiting: u64,
-    pub circuit_open: bool,
-    pub retries_left: u64,
-    pub sent: u64,
-    pub idle_for: Seconds,
+/// An attempt that has ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observation {
+    pub caller: Caller,
+    /// What `steadycall status` calls the operation. It must hold no secret.
+    pub label: Option<String>,
+    pub(crate) age: Seconds,
+    /// How long ago the attempt was sent.
+    pub(crate) took: Seconds,
+    pub(crate) previous: Option<Answer>,
+    pub(crate) permit: Permit,
+    pub(crate) feedback: Feedback,
+}
+
+impl Observation {
+    /// Whether a calm governor may be told of it later, among other [`Successes`].
+    pub fn is_routine(&self) -> bool {
+        !self.permit.is_counted && self.feedback.is_routine()
+    }
+}
+
+/// Plain successes of one operation, reported together.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Successes {
+    pub operation: u64,
+    pub count: u64,
+    /// How long ago the last of them ended.
+    pub age: Seconds,
 }

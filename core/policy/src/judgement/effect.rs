@@ -50,7 +50,9 @@ impl Evidence<'_, '_> {
         // Authentication that fails before execution leaves `data` out, whatever its code.
         let was_not_executed =
             self.reply.status == StatusCode::UNAUTHORIZED && !self.envelope.mentions_data();
-        if self.any_is(Kind::Inconclusive) && !was_not_executed {
+        if (self.any_is(Kind::Inconclusive) && !was_not_executed)
+            || self.meanings.iter().any(|meaning| meaning.shows_execution)
+        {
             return true;
         }
         if let Some(payloads) = &self.payloads {
@@ -68,13 +70,39 @@ impl Evidence<'_, '_> {
             self.is_at_root(problem)
                 && (problem.path.len() > 1 || is_later_root(&problem.path[0]) || later_roots_ran)
         };
-        self.problems.iter().any(got_past_first_root)
+        self.problems.iter().any(|it| got_past_first_root(it) || self.is_passed_on(it))
             || self.data.into_iter().flat_map(all_members).any(|(key, _)| is_later_root(&key))
             || self.envelope.is_damaged()
     }
 
     fn key_was_seen(&self, class: Class) -> bool {
-        class == Class::InProgress || self.any_is(Kind::InProgress) || self.any_is(Kind::KeyUsed)
+        class == Class::InProgress
+            || self.any_is(Kind::InProgress)
+            || self.any_is(Kind::KeyUsed)
+            || (self.has_key && self.may_be_about_key())
+    }
+
+    /// For errors whose code and message do not settle it.
+    fn may_be_about_key(&self) -> bool {
+        if self.payloads.is_some() {
+            return self.problems.iter().any(|it| it.codes.is_empty() && it.message.is_none());
+        }
+        if self.request.graphql.is_some() && self.envelope.has_errors() {
+            return false;
+        }
+        // REST errors come in too many shapes to know where they would say it.
+        let (body, codes) = (self.reply.body.to_lowercase(), &self.profile.codes);
+        let mut signs = codes.key_used.iter().chain(&codes.key_used_messages);
+        signs.any(|sign| body.contains(&sign.to_lowercase()))
+    }
+
+    /// Whether a resolver passed on an error of its own query, which keeps that query's path.
+    fn is_passed_on(&self, problem: &Problem) -> bool {
+        let Some(first) = problem.path.first() else { return false };
+        // graphql-ruby starts the path of a validation error with a definition.
+        let keyword = first.split(' ').next().unwrap_or_default();
+        let is_definition = matches!(keyword, "query" | "mutation" | "subscription" | "fragment");
+        self.envelope.mentions_data() && !is_definition && !self.is_at_root(problem)
     }
 
     /// A redirect counts, because servers also send one after a write has succeeded.
@@ -86,7 +114,9 @@ impl Evidence<'_, '_> {
         self.request.graphql.is_some()
             && self.envelope.lacks_data()
             && self.envelope.has_errors()
-            && self.problems.iter().all(|it| it.has_locations && !self.is_at_root(it))
+            && self.problems.iter().zip(&self.meanings).all(|(problem, meaning)| {
+                (problem.has_locations || meaning.is_before_execution) && !self.is_at_root(problem)
+            })
     }
 
     fn is_refusal(&self) -> bool {
@@ -103,7 +133,9 @@ impl Evidence<'_, '_> {
         (is_client_error || has_errors)
             && self.data.is_none_or(|data| all_members(data).is_empty())
             && pairs.all(|(problem, meaning)| {
-                let is_turned_away = is_client_error || meaning.kind == Kind::Throttle;
+                let is_turned_away = is_client_error
+                    || meaning.kind == Kind::Throttle
+                    || meaning.is_before_execution;
                 meaning.is_refusal || (is_turned_away && !self.is_at_root(problem))
             })
     }

@@ -23,6 +23,10 @@ pub(super) struct Meaning {
     pub kind: Kind,
     /// The service raises it only before it writes.
     pub is_refusal: bool,
+    /// The service raises it before it runs anything. A resolver may still pass on another's.
+    pub is_before_execution: bool,
+    /// Its message shows that a resolver ran.
+    pub shows_execution: bool,
 }
 
 impl Meaning {
@@ -52,10 +56,17 @@ impl Meaning {
         } else {
             Kind::Other
         };
+        // A number is an HTTP status, which a gateway gives too.
         let is_any_other_code = kind != Kind::Throttle
-            && !problem.codes.is_empty()
+            && problem.codes.iter().any(|code| code.parse::<u16>().is_err())
             && codes.refusal.iter().any(|code| code == "*");
         let is_listed = problem.codes.iter().any(|code| codes.refusal.contains(code));
-        Self { kind, is_refusal: is_listed || is_any_other_code || says(&codes.refusal_messages) }
+        Self {
+            kind,
+            is_refusal: is_listed || is_any_other_code || says(&codes.refusal_messages),
+            is_before_execution: listed(&codes.before_execution)
+                || says(&codes.before_execution_messages),
+            shows_execution: says(&codes.inconclusive_messages),
+        }
     }
 }

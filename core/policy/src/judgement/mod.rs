@@ -8,6 +8,7 @@ use http::{HeaderMap, StatusCode};
 use serde_json::value::RawValue;
 
 use crate::paths::{all_members, number_at};
+use crate::profile::Directive;
 use crate::stated_wait::longest;
 use crate::{
     Class, Cost, Document, Effect, Envelope, Failure, Outline, Problem, Profile, Seconds,
@@ -72,6 +73,8 @@ pub fn judge<'a>(reply: &Reply<'a>, request: Sent, profile: &Profile) -> Option<
 struct Evidence<'a, 'r> {
     reply: &'r Reply<'a>,
     request: Sent<'r>,
+    /// The service saw a key, whether or not that protects the write.
+    has_key: bool,
     profile: &'r Profile,
     envelope: Envelope<'a>,
     data: Option<&'a RawValue>,
@@ -96,7 +99,9 @@ impl<'a, 'r> Evidence<'a, 'r> {
                 if found.errors.is_empty() {
                     return None;
                 }
-                payloads.insert(found).errors.iter().map(|it| Problem::read(it, profile)).collect()
+                let read =
+                    |error: &&'a RawValue| payload::read_error(error, document.outline(), profile);
+                payloads.insert(found).errors.iter().map(read).collect()
             }
             // WordPress's errors have a `data` member too, which holds no root field.
             (Some((document, _)), Some(object)) => {
@@ -113,9 +118,24 @@ impl<'a, 'r> Evidence<'a, 'r> {
                 envelope.problems(profile)
             }
         };
-        let meanings =
-            problems.iter().map(|it| Meaning::of(it, &profile.codes, request.has_key)).collect();
-        Some(Self { reply, request, profile, envelope, data, payloads, problems, meanings })
+        let has_directive = |directive: &Directive| {
+            let outline = request.graphql.and_then(|(document, _)| document.outline());
+            let roots = outline.into_iter().flat_map(|outline| &outline.roots);
+            roots.flat_map(|root| &root.directives).any(|(name, _)| *name == directive.name)
+        };
+        let has_key = request.has_key || profile.writes.key_directive.iter().any(has_directive);
+        let meanings = problems.iter().map(|it| Meaning::of(it, &profile.codes, has_key)).collect();
+        Some(Self {
+            reply,
+            request,
+            has_key,
+            profile,
+            envelope,
+            data,
+            payloads,
+            problems,
+            meanings,
+        })
     }
 
     /// The first error decides.
@@ -164,7 +184,11 @@ impl<'a, 'r> Evidence<'a, 'r> {
             // This request is too large, and others may not be.
             413 | 414 | 431 => false,
             // Some gateways put their text under `errors`.
-            403..=405 => !self.envelope.has_error_list(),
+            403..=405 => {
+                let is_graphqls =
+                    |it: &Problem| it.has_locations || !it.path.is_empty() || !it.codes.is_empty();
+                !self.envelope.has_error_list() || !self.problems.iter().any(is_graphqls)
+            }
             _ => !self.envelope.has_errors() && !self.meanings.iter().any(|it| it.is_refusal),
         }
     }

@@ -4,10 +4,10 @@ use std::cell::LazyCell;
 
 use serde_json::value::RawValue;
 
-use crate::Outline;
 use crate::outline::{TYPENAME, Variables};
-use crate::paths::{all_members, is_empty, items};
+use crate::paths::{all_members, is_empty, items, text};
 use crate::profile::fits;
+use crate::{Outline, Problem, Profile};
 
 #[derive(Default)]
 pub(super) struct Payloads<'a> {
@@ -37,6 +37,26 @@ impl<'a> Payloads<'a> {
         }
         search.found
     }
+}
+
+/// Reads one of a payload's errors, whose code and message may be under aliases.
+pub(super) fn read_error<'a>(
+    error: &'a RawValue,
+    outline: Option<&Outline>,
+    profile: &Profile,
+) -> Problem<'a> {
+    let mut problem = Problem::read(error, profile);
+    for (key, value) in all_members(error) {
+        let fields = outline.into_iter().flat_map(|outline| outline.fields(&key));
+        for field in fields.filter(|field| field.name != key) {
+            if profile.replies.code_paths.contains(&field.name) {
+                problem.codes.extend(text(value));
+            } else if field.name == "message" {
+                problem.message = text(value);
+            }
+        }
+    }
+    problem
 }
 
 struct Search<'a, 'b> {

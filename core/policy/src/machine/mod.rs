@@ -3,13 +3,13 @@
 //! The driver asks [`Machine::next`] what to do, does it, and reports what happened. A success
 //! simply ends the call, so the machine hears only of failures.
 
-mod turns;
+mod governed;
 
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::{Backoff, Class, Effect, Failure, History, Jitter, Seconds, StatedWait};
-use turns::Standing;
+use governed::Governed;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
@@ -60,8 +60,9 @@ pub enum Outcome {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
-    /// Give [`Machine::ask`] to the governor, and its answer to [`Machine::told`].
-    Ask,
+    /// Give [`Machine::admission_request`] to the governor, and its answer to
+    /// [`Machine::handle_admission`].
+    RequestAdmission,
     /// Send now; report a failure with [`Machine::failed`].
     Send {
         timeout: Seconds,
@@ -116,10 +117,10 @@ pub struct Machine {
     deadline: Seconds,
     phase: Phase,
     attempts: u32,
-    /// Attempts that the retry budget did not allow.
+    /// Attempts that the breaker or the retry budget did not allow.
     skipped: u32,
     /// None for a call without a governor.
-    standing: Option<Standing>,
+    governed: Option<Governed>,
     outcome: Outcome,
     history: History,
     /// Whether the last attempt set the history's `first_sent`.
@@ -141,7 +142,7 @@ impl Machine {
             phase: Phase::Send { at: now },
             attempts: 0,
             skipped: 0,
-            standing: None,
+            governed: None,
             outcome: Outcome::NotApplied,
             history: History::default(),
             starts_key_life: false,
@@ -166,7 +167,7 @@ impl Machine {
     }
 
     pub fn next(&mut self, now: Seconds) -> Action {
-        self.excuse_wait(now);
+        self.extend_deadline(now);
         match self.phase {
             Phase::Finished(stop) if self.owes_lookup() => {
                 self.phase = Phase::LastLookup(stop);
@@ -188,8 +189,10 @@ impl Machine {
                 self.phase = self.reconcile_at(now);
                 self.next(now)
             }
-            Phase::Send { .. } if !self.standing.as_mut().is_none_or(|own| own.leaves(now)) => {
-                Action::Ask
+            Phase::Send { .. }
+                if !self.governed.as_mut().is_none_or(|own| own.take_admission(now)) =>
+            {
+                Action::RequestAdmission
             }
             Phase::Send { .. } => {
                 self.attempts += 1;
@@ -209,8 +212,11 @@ impl Machine {
             self.history.first_sent = None;
         }
         let backoff = self.limits.backoff.wait(self.attempts + self.skipped, rng);
-        let paced = self.standing.as_mut().is_some_and(|own| own.failed(failure, self.attempts));
-        let backoff = if paced && self.has_attempts_left() { 0.0 } else { backoff };
+        let attempts_left = self.limits.max_attempts.saturating_sub(self.attempts + self.skipped);
+        let backoff = match &mut self.governed {
+            Some(own) => own.backoff_after(failure, backoff, attempts_left),
+            None => backoff,
+        };
         let wait = match failure.wait {
             Some(StatedWait::Exactly(stated)) => stated,
             Some(StatedWait::AtLeast(floor)) => backoff.max(floor),

@@ -84,6 +84,8 @@ pub struct Codes {
     pub inconclusive_messages: Vec<String>,
     pub expired_token: Vec<String>,
     pub account: Vec<String>,
+    pub before_execution: Vec<String>,
+    pub before_execution_messages: Vec<String>,
     pub refusal: Vec<String>,
     pub refusal_messages: Vec<String>,
 }
@@ -95,6 +97,7 @@ pub struct Waits {
     pub quotas: Vec<QuotaHeaders>,
     pub default: Option<Seconds>,
     pub in_payload: Option<Seconds>,
+    pub hold_all: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -247,7 +247,7 @@ impl Lease {
                     false => Tending::SleepUntil(at.min(renew_at).min(look_at)),
                 }
             }
-            (Hold::Held { .. }, Action::Ask, _) => Tending::Go,
+            (Hold::Held { .. }, Action::RequestAdmission, _) => Tending::Go,
             (Hold::Busy { ask_at }, ..) if now < ask_at => Tending::SleepUntil(ask_at),
             (_, _, Holder::Caller { draft, .. }) => {
                 let can_reconcile =

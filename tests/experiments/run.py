@@ -1,6 +1,7 @@
 """Prints the manual's figures that need real processes and real time."""
 
 import json
+import logging
 import os
 import random
 import statistics
@@ -13,6 +14,8 @@ from contextlib import ExitStack, closing
 from itertools import cycle, product
 from pathlib import Path
 
+from fleet import fleet
+from harm import harm
 from support import stores
 from support.crashes import crash_test
 from support.front_ends import COMMAND, LIBRARIES, ROOT, TOKEN, execute
@@ -175,8 +178,8 @@ def fpm():
 
 
 if __name__ == "__main__":
-    os.environ["PYTHONPATH"] = str(ROOT / "bindings-python" / "python")
-    for part in (herd, outage, limit_req, crashes, fpm):
+    logging.disable()
+    for part in (herd, outage, limit_req, harm, fleet, crashes, fpm):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             with tempfile.TemporaryDirectory() as os.environ["STEADYCALL_STATE_DIR"]:
                 print(f"\n{part.__name__}", flush=True)

@@ -1,26 +1,25 @@
-//! The machine's governors: a hash table of fixed size in one file, private to the user.
+//! The machine's governors: one file, private to the user.
 //!
 //! It is opened anew for each update, so that neither `fork` nor its deletion matters. It is not
 //! mapped into memory, where truncating it would crash the host.
 
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use std::{env, fmt};
+use std::{env, fmt, io};
 
-use steadycall_policy::{Governor, Seconds};
+use steadycall_policy::Seconds;
 
-use super::record::RECORD_SIZE;
-use super::{Key, Record};
+use super::{Key, Record, table};
 use crate::clock;
 
-const BUCKETS: u64 = 256;
-const BUCKET_SIZE: usize = 4 * RECORD_SIZE;
+/// Anyone can take the file's name first. Then the user's processes meet under one of this many
+/// other names.
+const OTHER_NAMES: u32 = 3;
 /// The lock is held for microseconds, and dies with its process. One that is held for longer than
 /// this belongs to a stopped process, and is then ignored for a while.
-const LOCK_PATIENCE: Seconds = 0.05;
+const LOCK_TIMEOUT: Seconds = 0.05;
 const LOCK_IGNORED: Seconds = 1.0;
 
 #[derive(Clone, Hash)]
@@ -33,68 +32,59 @@ impl StateFile {
         Self(folder.unwrap_or_else(system::folder).join(system::file_name()))
     }
 
+    /// Changes a record, and gives it back. `warn` is told if another name has to be used.
     pub fn update<T>(
         &self,
         blank: Record,
-        change: impl Fn(&mut Governor, Seconds) -> T,
-    ) -> io::Result<T> {
-        let file = self.open()?;
-        let start = blank.key.number() % BUCKETS * BUCKET_SIZE as u64;
-        let bucket = file.read(start)?;
+        change: impl FnOnce(&mut Record, Seconds) -> T,
+        warn: impl FnOnce(String),
+    ) -> io::Result<(T, Record)> {
+        let file = self.open(warn)?;
         let now = clock::machine_now();
-        // Its own slot, else an empty one, else the one that has been idle longest.
-        let rank = |record: &Option<Record>| match record {
-            Some(record) if record.key == blank.key => Seconds::INFINITY,
-            _ => {
-                let status = record.as_ref().and_then(|record| record.governor.status(now));
-                status.map_or(Seconds::MAX, |status| status.idle_for)
-            }
-        };
-        let slots = bucket.chunks(RECORD_SIZE).map(Record::from_bytes).enumerate();
-        let (slot, found) = slots.max_by(|a, b| rank(&a.1).total_cmp(&rank(&b.1))).expect("slots");
-        let mut record = found.filter(|record| record.key == blank.key).unwrap_or(blank);
-        let result = change(&mut record.governor, now);
-        file.write(start + (slot * RECORD_SIZE) as u64, &record.to_bytes())?;
-        Ok(result)
+        table::update(&file.0, blank, now, |record| change(record, now))
     }
 
-    pub fn list(&self, chosen: impl Fn(Key) -> bool, reset: bool) -> io::Result<Vec<Record>> {
-        let mut records = Vec::new();
-        if !self.0.try_exists()? {
-            return Ok(records);
+    pub fn list(
+        &self,
+        is_chosen: impl Fn(Key) -> bool,
+        reset: bool,
+        warn: impl FnOnce(String),
+    ) -> io::Result<Vec<Record>> {
+        if self.0.symlink_metadata().is_err_and(|why| why.kind() == io::ErrorKind::NotFound) {
+            return Ok(Vec::new());
         }
-        let file = self.open()?;
-        for start in (0..BUCKETS).map(|bucket| bucket * BUCKET_SIZE as u64) {
-            for (bytes, at) in
-                file.read(start)?.chunks(RECORD_SIZE).zip((start..).step_by(RECORD_SIZE))
-            {
-                if let Some(record) = Record::from_bytes(bytes).filter(|record| chosen(record.key))
-                {
-                    records.push(record);
-                    if reset {
-                        file.write(at, &[0; RECORD_SIZE])?;
-                    }
-                }
-            }
-        }
-        Ok(records)
+        table::list(&self.open(warn)?.0, is_chosen, reset)
     }
 
-    fn open(&self) -> io::Result<Locked> {
-        let open = || {
-            let mut options = OpenOptions::new();
-            system::private(options.read(true).write(true).create(true)).open(&self.0)
+    fn open(&self, warn: impl FnOnce(String)) -> io::Result<Locked> {
+        let why = match open(&self.0) {
+            Ok(file) => return Ok(Locked::new(file)),
+            Err(why) => why,
         };
-        let file = open().or_else(|error| match (error.kind(), self.0.parent()) {
-            (io::ErrorKind::NotFound, Some(folder)) => {
-                system::private_folder(DirBuilder::new().recursive(true)).create(folder)?;
-                open()
+        for number in 1..=OTHER_NAMES {
+            let other = self.0.with_added_extension(number.to_string());
+            if let Ok(file) = open(&other) {
+                let other = other.display();
+                warn(format!("the shared state in {self} cannot be used ({why}); using {other}"));
+                return Ok(Locked::new(file));
             }
-            _ => Err(error),
-        })?;
-        system::check(&file)?;
-        Ok(Locked::new(file))
+        }
+        Err(why)
     }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let open =
+        || system::private(OpenOptions::new().read(true).write(true).create(true)).open(path);
+    let file = open().or_else(|error| match (error.kind(), path.parent()) {
+        (io::ErrorKind::NotFound, Some(folder)) => {
+            system::private_folder(DirBuilder::new().recursive(true)).create(folder)?;
+            open()
+        }
+        _ => Err(error),
+    })?;
+    system::check(&file)?;
+    Ok(file)
 }
 
 impl fmt::Display for StateFile {
@@ -114,26 +104,12 @@ impl Locked {
             let now = clock::now();
             if now < Seconds::from_bits(IGNORED_UNTIL.load(Ordering::Relaxed)) {
                 break;
-            } else if now - began > LOCK_PATIENCE {
+            } else if now - began > LOCK_TIMEOUT {
                 IGNORED_UNTIL.store((now + LOCK_IGNORED).to_bits(), Ordering::Relaxed);
             }
             std::thread::sleep(Duration::from_micros(20));
         }
         Self(file)
-    }
-
-    /// What lies past the end of the file reads as zeros.
-    fn read(&self, at: u64) -> io::Result<Vec<u8>> {
-        let mut bucket = Vec::with_capacity(BUCKET_SIZE);
-        (&self.0).seek(SeekFrom::Start(at))?;
-        (&self.0).take(BUCKET_SIZE as u64).read_to_end(&mut bucket)?;
-        bucket.resize(BUCKET_SIZE, 0);
-        Ok(bucket)
-    }
-
-    fn write(&self, at: u64, bytes: &[u8]) -> io::Result<()> {
-        (&self.0).seek(SeekFrom::Start(at))?;
-        (&self.0).write_all(bytes)
     }
 }
 
@@ -177,10 +153,10 @@ mod system {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: it only fills the struct.
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-        match limit.rlim_cur < BUCKETS * BUCKET_SIZE as u64 {
-            true => Err(io::ErrorKind::FileTooLarge.into()),
-            false => Ok(()),
+        if limit.rlim_cur < table::LARGEST_FILE {
+            return Err(io::Error::other("`ulimit -f` is too low for it"));
         }
+        Ok(())
     }
 
     fn user() -> u32 {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 /// Raise it when a governor's fields change: versions then keep their records apart.
-const FORMAT: u8 = 2;
+const FORMAT: u8 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Key {
@@ -38,8 +38,9 @@ impl Key {
         self.endpoint == other.endpoint
     }
 
-    pub fn within(self, place: impl Hash) -> Self {
-        Self { endpoint: FixedState::default().hash_one(place).to_le_bytes(), ..self }
+    /// A key that differs for each store.
+    pub fn within(self, store: impl Hash) -> Self {
+        Self { whole: FixedState::default().hash_one((self.whole, store)).to_le_bytes(), ..self }
     }
 
     pub fn number(self) -> u64 {
