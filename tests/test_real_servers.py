@@ -84,6 +84,6 @@ def test_only_a_refused_http2_stream_counts_as_unsent(code, front_end, stack, au
     url = f"https://127.0.0.1:{port}/"
     result = run(front_end, url, "mutation { a }", options={"ca_file": authority.file})
     if code == "REFUSED_STREAM":
-        assert result.response["data"] == {"streams": 2}
+        assert result.response["data"]["streams"] == 2
     else:
         assert (result.error["outcome"], len(result.error["attempts"])) == ("unknown", 1)

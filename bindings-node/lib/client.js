@@ -88,6 +88,14 @@ class Client {
     return require('./pages.js').nodesOf(pager, hooks);
   }
 
+  close() {
+    engine.closeService(this.#service);
+  }
+
+  [Symbol.dispose ?? Symbol.for('nodejs.dispose')]() {
+    this.close();
+  }
+
   get fetch() {
     return require('./fetch.js').fetchOf(this, this.#endpoint);
   }

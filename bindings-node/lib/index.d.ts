@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" />
 import type {
   CoreBatchOptions,
   CoreCallOptions,
@@ -126,9 +127,13 @@ export interface Journal {
   drain(options?: DrainOptions): Promise<{ delivered: number; failed: number; inDoubt: number; waiting: number }>;
 }
 
-/** A client for one endpoint. It needs no closing, and keeps the process alive only in a call. */
+/** A client for one endpoint. It keeps the process alive only in a call. */
 export class Client {
   constructor(endpoint: string | URL, options?: ClientOptions);
+  /** Closes the connections that no other client is using. Later calls are refused. */
+  close(): void;
+  /** Lets `using` close the client. */
+  [Symbol.dispose](): void;
   /** The outbox of this endpoint and account. */
   readonly journal: Journal;
   /** For Apollo Client, urql and graphql-request, pointed at the same endpoint. */

@@ -15,6 +15,7 @@ export interface HttpRequest {
 export class Engine {
   constructor(parse: (text: string, mark: string | null) => boolean, wake: () => void);
   service(endpoint: string, options: string, extraCaFile: Text, asksForToken: boolean): Service | null;
+  closeService(service: Service): void;
   pryntEnvironment(variables: Record<string, string>): [string, string] | null;
   graphql(service: Service, query: string, variables: Text, options: Text, canReconcile: boolean): number | null;
   http(service: Service, request: HttpRequest, options: Text, canReconcile: boolean): number | null;

@@ -18,8 +18,8 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, Result};
 use napi_derive::napi;
 use steadycall::host::{
-    Asking, Batch, Call, Dialect, Job, Lane, LookupAnswer, Operation, Queue, Running, Scope,
-    Service, Step,
+    Asking, Batch, Call, Dialect, Job, LookupAnswer, Operation, Queue, Running, Scope, Service,
+    Step,
 };
 use steadycall::{Body, Error, Json, Options};
 
@@ -85,9 +85,14 @@ impl Engine {
         let service =
             Options::from_json(&options, Scope::Client, Dialect::Camel).and_then(|options| {
                 let options = options.api_key_from_host(asks_for_token);
-                Service::new(&endpoint, options, Lane::Background, extra_ca_file.as_deref())
+                Service::new(&endpoint, options, extra_ca_file.as_deref())
             });
         self.or_report(env, service).map(External::new)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn close_service(&self, service: &External<Arc<Service>>) {
+        service.close();
     }
 
     #[napi(catch_unwind)]

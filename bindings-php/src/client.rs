@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
-use steadycall::host::{Call, Dialect, Job, Lane, Operation, Pager, Scope, Service};
+use steadycall::host::{Call, Dialect, Job, Operation, Pager, Scope, Service};
 use steadycall::{Body, Error, Options};
 
 use crate::batch::Batch;
@@ -109,6 +109,10 @@ impl Client {
         begin().map_err(exception)
     }
 
+    pub fn close(&self) {
+        self.service.close();
+    }
+
     pub fn journal(&self) -> PhpResult<Journal> {
         let hooks = Hooks::read(None, &self.hooks).map_err(exception)?;
         Ok(Journal { service: self.service.clone(), hooks })
@@ -121,10 +125,7 @@ impl Client {
             .into_iter()
             .filter_map(engine::ini)
             .find(|path| !path.is_empty());
-        Ok(Self {
-            service: Service::new(endpoint, options, Lane::Blocking, bundle.as_deref())?,
-            hooks,
-        })
+        Ok(Self { service: Service::new(endpoint, options, bundle.as_deref())?, hooks })
     }
 
     fn graphql(

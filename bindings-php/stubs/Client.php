@@ -158,6 +158,11 @@ class Client
     {
     }
 
+    /** Closes the connections that no other client is using. Later calls are refused. */
+    public function close(): void
+    {
+    }
+
     /** The outbox of this endpoint and account. */
     public function journal(): Journal
     {

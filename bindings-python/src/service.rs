@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
-use steadycall::host::{self, Bell, Dialect, Job, Lane, Operation, Scope};
+use steadycall::host::{self, Bell, Dialect, Job, Operation, Scope};
 use steadycall::{Body, Error, Json, Options};
 
 use crate::batch::Batch;
@@ -22,7 +22,7 @@ impl Service {
     fn new(endpoint: &Bound<PyAny>, given: &Bound<PyDict>, asks_for_token: bool) -> PyResult<Self> {
         let bundle = std::env::var("REQUESTS_CA_BUNDLE").ok();
         let options = options(given, Scope::Client)?.api_key_from_host(asks_for_token);
-        host::Service::new(&text("endpoint", endpoint)?, options, Lane::Blocking, bundle.as_deref())
+        host::Service::new(&text("endpoint", endpoint)?, options, bundle.as_deref())
             .map(Self)
             .map_err(|error| raise(given.py(), &error))
     }
@@ -30,6 +30,10 @@ impl Service {
     #[getter]
     fn origin(&self) -> &str {
         self.0.origin()
+    }
+
+    fn close(&self, py: Python) {
+        py.detach(|| self.0.close());
     }
 
     fn graphql(

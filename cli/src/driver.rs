@@ -4,7 +4,7 @@ use std::env;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use steadycall::host::{Call, Job, KeepText, Lane, LookupAnswer, Operation, Step};
+use steadycall::host::{Call, Job, KeepText, LookupAnswer, Operation, Step};
 use steadycall::{Error, Json, Options, Response};
 
 use crate::input::{self, Members};
@@ -36,7 +36,7 @@ impl Driver {
         options: &Options,
         plain: impl Fn(Response) -> Vec<u8>,
     ) -> Result<ExitCode, Error> {
-        let service = self.settings.service(Lane::Blocking)?;
+        let service = self.settings.service()?;
         let mut job = Job::Call(Call::new(&service, operation, options, self.reconcile.is_some())?);
         let data = finish(&mut job, &self.settings, self.reconcile.as_deref(), &catch_signals())?;
         let Job::Call(mut call) = job else { unreachable!("it was made a call above") };

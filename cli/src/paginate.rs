@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::value::RawValue;
 use steadycall::Error;
-use steadycall::host::{Job, Lane, Operation, Pager, Scope};
+use steadycall::host::{Job, Operation, Pager, Scope};
 
 use crate::call::RequestFiles;
 use crate::settings::Settings;
@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {
     let (query, variables, options) = args.request.read(&args.settings)?;
-    let service = args.settings.service(Lane::Blocking)?;
+    let service = args.settings.service()?;
     let pager = Pager::new(&service, Operation::Graphql { query: &query, variables }, options)?;
     let signalled = catch_signals();
     while let Some(page) = pager.next_page()? {

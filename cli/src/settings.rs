@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
-use steadycall::host::{Asking, Dialect, Kind, Lane, OPTIONS, Scope, Service, Spec};
+use steadycall::host::{Asking, Dialect, Kind, OPTIONS, Scope, Service, Spec};
 use steadycall::{Error, Options};
 
 use crate::input;
@@ -93,7 +93,7 @@ impl<const OWN: u8> Settings<OWN> {
         spec.allows(Scope::Client) || (spec.allows(Self::scope()) && spec.name != "placeholders")
     }
 
-    pub fn service(&self, lane: Lane) -> Result<Arc<Service>, Error> {
+    pub fn service(&self) -> Result<Arc<Service>, Error> {
         if self.text(TOKEN).is_some() {
             return Err(Error::input(
                 "--api-key would show the token to other users; set STEADYCALL_API_KEY",
@@ -117,7 +117,7 @@ impl<const OWN: u8> Settings<OWN> {
         self.take_key_headers(&mut given);
         let options =
             read(given, Scope::Client)?.api_key_from_host(self.text(TOKEN_COMMAND).is_some());
-        Service::new(&endpoint, options, lane, None)
+        Service::new(&endpoint, options, None)
     }
 
     pub fn fetch_token(&self, asking: Asking) {

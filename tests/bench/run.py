@@ -14,6 +14,7 @@ from urllib.request import Request, urlopen
 
 import everyday
 import journals
+import network
 import payloads
 from rig import DIST, HOSTS, ON_CLIENT_CORE, PHP_EXTENSION, Rig, client, medians, race, table
 from support.processes import running
@@ -212,6 +213,7 @@ PARTS = [
     fpm,
     lab,
     *everyday.PARTS,
+    *network.PARTS,
     *journals.PARTS,
 ]
 

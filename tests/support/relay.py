@@ -38,6 +38,7 @@ class Link:
         self.relay, self.client = relay, client
         self.server = socket.create_connection(("127.0.0.1", relay.upstream))
         self.lose_next_answer = False
+        self.is_silent = False
         for source, sink in [(client, self.server), (self.server, client)]:
             source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=self._pump, args=(source, sink), daemon=True).start()
@@ -54,5 +55,6 @@ class Link:
                     self.relay.inspect(self, data)
                 elif self.lose_next_answer:
                     break
-                sink.sendall(data)
+                if not self.is_silent:
+                    sink.sendall(data)
             self.cut()

@@ -81,6 +81,9 @@ class _Connection(socketserver.BaseRequestHandler):
 
     def answer(self, peer, reply, path):
         """Returns whether the connection stays open."""
+        if "raw" in reply:
+            peer.sendall(reply["raw"])
+            return False
         fault = reply.get("fault")
         if fault in (None, "cut_body", "stall_body"):
             body = _body(OK if fault else reply)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
     from typing import Any
 
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
     from ._journal import AsyncJournal
     from ._options import BatchOptions, CallOptions, HttpOptions, PagesOptions
@@ -20,6 +20,16 @@ if TYPE_CHECKING:
 
 class AsyncClient(BaseClient):
     """As `Client`, for asyncio. One client serves any number of event loops."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
+
+    async def aclose(self) -> None:
+        """As `close`, for `contextlib.aclosing`."""
+        self.close()
 
     async def request(
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]

@@ -36,6 +36,10 @@ class BaseClient:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._service.origin!r})"
 
+    def close(self) -> None:
+        """Closes the connections that no other client is using. Later calls are refused."""
+        self._service.close()
+
     def _graphql(self, query: str, variables: Mapping[str, Any] | None, options: Any) -> Calling:
         calling = Calling(self._hooks, options)
         calling.reconcile = take_hook(options, "reconcile") if options else None

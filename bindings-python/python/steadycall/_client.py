@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterable, Mapping
     from typing import Any
 
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
     from ._journal import Journal
     from ._options import BatchOptions, CallOptions, HttpOptions, PagesOptions
@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 
 
 class Client(BaseClient):
-    """A client for one endpoint. It serves many threads, survives `fork` and needs no closing."""
+    """A client for one endpoint. It serves many threads and survives `fork`."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def request(
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 
 use steadycall::Error;
-use steadycall::host::{Batch, BatchStep, Bell, KeepText, Lane, Scope};
+use steadycall::host::{Batch, BatchStep, Bell, KeepText, Scope};
 
 use crate::settings::Settings;
 use crate::signals::{SIGNAL_CHECK, catch_signals};
@@ -35,7 +35,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {
     let bell = Bell::default();
-    let (service, wake) = (args.settings.service(Lane::Background)?, bell.clone());
+    let (service, wake) = (args.settings.service()?, bell.clone());
     let mut batch = Batch::new(&service, args.settings.own_options()?, move || wake.ring())?;
     let (source, total) = open(&args.file, &batch)?;
     let incoming = read_ahead(source, bell.clone());

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::process::ExitCode;
 
-use steadycall::host::{Chore, KeepText, Lane, Operation, Outbox, Scope, Step};
+use steadycall::host::{Chore, KeepText, Operation, Outbox, Scope, Step};
 use steadycall::{Category, Error, Json};
 
 use crate::call::RequestFiles;
@@ -41,14 +41,14 @@ pub struct Adopt {
 }
 
 pub fn adopt(args: Adopt) -> Result<ExitCode, Error> {
-    let service = args.settings.service(Lane::Background)?;
+    let service = args.settings.service()?;
     let count = finish(&args.settings, || Outbox::of(&service)?.adopt(&args.id))?;
     Ok(report::success(format!("{{\"adopted\":{count}}}\n").as_bytes()))
 }
 
 pub fn enqueue(args: Enqueue) -> Result<ExitCode, Error> {
     let (query, variables, options) = args.files.read(&args.settings)?;
-    let service = args.settings.service(Lane::Background)?;
+    let service = args.settings.service()?;
     let operation = Operation::Graphql { query: &query, variables };
     let entry = finish(&args.settings, || Outbox::of(&service)?.enqueue(operation, options))?;
     Ok(report::success(report::json_line(&entry).as_bytes()))
@@ -62,7 +62,7 @@ pub fn work(args: Work) -> Result<ExitCode, Error> {
         waiting: u64,
     }
 
-    let service = args.settings.service(Lane::Background)?;
+    let service = args.settings.service()?;
     let options = args.settings.own_options()?;
     let drained =
         finish(&args.settings, || Outbox::of(&service)?.drain(options, !args.until_empty))?;

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::client::{Driver, Pause, fetch_token};
-use crate::process::Process;
+use crate::process::blocking_runtime;
 use crate::request::Operation;
 use crate::service::Service;
-use crate::transport::Lane;
 use crate::{Body, Error, Json, Lookup, Options, Response};
 
 /// As [`crate::Client`], with calls that block. One client serves many threads.
@@ -18,7 +17,7 @@ pub struct Client(Arc<Service>);
 
 impl Client {
     pub fn new(endpoint: &str, options: Options) -> Result<Self, Error> {
-        Service::new(endpoint, options, Lane::Blocking, None).map(Self)
+        Service::new(endpoint, options, None).map(Self)
     }
 
     /// Runs a GraphQL operation and returns its `data`. Pass `()` for no variables.
@@ -54,6 +53,12 @@ impl Client {
         self.drive(Operation::Http { method, path, query: Some(query.into()), body }, options)
     }
 
+    /// Closes the connections that no other client is using, for this client and its clones.
+    /// Without this they are kept for the next client of the same service, within a limit.
+    pub fn close(&self) {
+        self.0.close();
+    }
+
     fn drive(&self, operation: Operation, options: Options) -> Result<Response, Error> {
         let mut driver = Driver::new(&self.0, operation, options)?;
         loop {
@@ -62,12 +67,12 @@ impl Client {
                     let Ok(()) = io.block(Duration::MAX, || Ok::<_, Infallible>(()));
                 }
                 Pause::Lookup(lookup) => {
-                    let runtime = Process::current().blocking();
+                    let runtime = blocking_runtime();
                     driver.looked_up(
                         runtime.map_or(Lookup::Unknown, |runtime| runtime.block_on(lookup)),
                     );
                 }
-                Pause::Token(asking, token) => match Process::current().blocking() {
+                Pause::Token(asking, token) => match blocking_runtime() {
                     Ok(runtime) => runtime.block_on(fetch_token(asking, token)),
                     Err(why) => asking.answer(Err(&format!("could not start the runtime: {why}"))),
                 },

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use crate::call::Step;
 use crate::io::Io;
 use crate::json::{Decode, MAX_DEPTH};
-use crate::process::{Process, lock};
+use crate::process::{background_runtime, lock};
 use crate::service::Service;
 use crate::tokens::Asking;
 use crate::{Attempt, Category, Error, ErrorKind};
@@ -53,7 +53,7 @@ impl Chore {
     where
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
-        let runtime = Process::current().background();
+        let runtime = background_runtime();
         let runtime = runtime.map_err(|why| fault(ErrorKind::Internal, &why.to_string()))?;
         let mailbox = Mailbox::default();
         let (work, own) = (runtime.spawn(work(mailbox.clone())), mailbox.clone());

@@ -10,7 +10,6 @@ use crate::json::KeepText;
 use crate::request::Operation;
 use crate::service::Service;
 use crate::tokens::Asking;
-use crate::transport::Lane;
 use crate::{Attempt, Body, Error, Json, Lookup, Options, Response};
 
 /// A client for one endpoint, on the caller's tokio runtime. Clones share their connections.
@@ -21,7 +20,7 @@ pub struct Client(Arc<Service>);
 
 impl Client {
     pub fn new(endpoint: &str, options: Options) -> Result<Self, Error> {
-        Service::new(endpoint, options, Lane::Caller, None).map(Self)
+        Service::new(endpoint, options, None).map(Self)
     }
 
     /// Runs a GraphQL operation and returns its `data`. Pass `()` for no variables.
@@ -57,11 +56,17 @@ impl Client {
         self.drive(Operation::Http { method, path, query: Some(query.into()), body }, options).await
     }
 
+    /// Closes the connections that no other client is using, for this client and its clones.
+    /// Without this they are kept for the next client of the same service, within a limit.
+    pub fn close(&self) {
+        self.0.close();
+    }
+
     async fn drive(&self, operation: Operation<'_>, options: Options) -> Result<Response, Error> {
         let mut driver = Driver::new(&self.0, operation, options)?;
         loop {
             match driver.next() {
-                Pause::Io(io) => io.run(Lane::Caller).await,
+                Pause::Io(io) => io.run().await,
                 Pause::Lookup(lookup) => driver.looked_up(lookup.await),
                 Pause::Token(asking, token) => fetch_token(asking, token).await,
                 Pause::Done(result) => return *result,

@@ -1,14 +1,30 @@
 //! The real clocks, in the policy's units.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use steadycall_policy::Seconds;
 
-/// Steady time, which no change of the system's clock moves.
+/// Linux's monotonic clock stops during a suspend. That of macOS does not.
+#[cfg(target_os = "linux")]
+const STEADY_CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
+#[cfg(all(unix, not(target_os = "linux")))]
+const STEADY_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+
+/// Steady time, which no change of the system's clock moves. It counts a suspend, because a
+/// service's keys and a journal's leases expire during one.
 pub(crate) fn now() -> Seconds {
-    static ORIGIN: OnceLock<Instant> = OnceLock::new();
-    ORIGIN.get_or_init(Instant::now).elapsed().as_secs_f64()
+    #[cfg(unix)]
+    {
+        static ORIGIN: OnceLock<Seconds> = OnceLock::new();
+        let origin = *ORIGIN.get_or_init(machine_now);
+        machine_now() - origin
+    }
+    #[cfg(not(unix))]
+    {
+        static ORIGIN: OnceLock<std::time::Instant> = OnceLock::new();
+        ORIGIN.get_or_init(std::time::Instant::now).elapsed().as_secs_f64()
+    }
 }
 
 pub(crate) fn unix_now() -> Seconds {
@@ -25,7 +41,7 @@ pub(crate) fn machine_now() -> Seconds {
     // SAFETY: all zeros is a valid time, and this clock always exists.
     unsafe {
         let mut time: libc::timespec = std::mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        libc::clock_gettime(STEADY_CLOCK, &mut time);
         time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
     }
     #[cfg(not(unix))]

@@ -16,11 +16,11 @@ use crate::chore::Mailbox;
 use crate::governor_store::Link;
 use crate::journalled::{Lease, Tending};
 use crate::json::Validate;
-use crate::process::{Process, lock};
+use crate::process::{blocking_runtime, lock};
 use crate::request::Request;
 use crate::service::Service;
 use crate::tokens::Tokens;
-use crate::transport::{Departure, Exchange, Fault, Lane, exchange};
+use crate::transport::{Exchange, Fault, SendGate, exchange};
 use crate::{Attempt, ErrorKind, clock, verdict};
 
 /// A call's log says why it is held if the wait is at least this long.
@@ -33,7 +33,7 @@ pub(crate) struct Progress {
     pub machine: Machine,
     pub lease: Option<Box<Lease>>,
     /// The attempt that has not been judged yet: when it began, and whether it left.
-    pub sending: Option<(Seconds, Departure)>,
+    pub sending: Option<(Seconds, SendGate)>,
     /// With no attempt under way, it is a fault of ours, or a result that is known already.
     pub result: Option<Exchange>,
     /// Whether the result looks like a success.
@@ -45,6 +45,18 @@ pub(crate) struct Progress {
     pub send_slots: Option<Arc<Semaphore>>,
     /// Lines for the log.
     pub notices: Vec<Attempt>,
+    pub has_failed: bool,
+    pub needs_new_connection: bool,
+}
+
+impl Progress {
+    /// After a second failure or a 421, the open connections may lead somewhere bad. But if no new
+    /// one could be opened, they are tried again.
+    fn choose_next_connection(&mut self, failed: &Exchange, has_left: bool) {
+        let is_misdirected = failed.head.as_ref().is_some_and(|head| head.status == 421);
+        self.needs_new_connection = has_left && (self.has_failed || is_misdirected);
+        self.has_failed = true;
+    }
 }
 
 #[derive(Clone)]
@@ -67,13 +79,13 @@ impl Flight {
     }
 
     /// Ends after a send, or when the machine wants something that only the host can do.
-    async fn advance(&self, lane: Lane) {
+    async fn advance(&self) {
         let (is_journalled, slots) = {
             let progress = self.progress();
             (progress.lease.is_some(), progress.send_slots.clone())
         };
         let mut slot = None;
-        let (request, began, timeout, departure) = loop {
+        let (request, began, timeout, gate) = loop {
             if let Some(slots) = slots.as_ref().filter(|_| slot.is_none()) {
                 slot = slots.acquire().await.ok();
             }
@@ -87,8 +99,8 @@ impl Flight {
                 let request = progress.request.clone();
                 match (!progress.abandoned).then(|| progress.machine.next(now)) {
                     Some(Action::Send { timeout }) => {
-                        let (_, departure) = progress.sending.insert((now, Departure::default()));
-                        break (request, now, timeout, departure.clone());
+                        let (_, gate) = progress.sending.insert((now, SendGate::default()));
+                        break (request, now, timeout, gate.clone());
                     }
                     action => (request, action),
                 }
@@ -106,9 +118,13 @@ impl Flight {
                 _ => return,
             }
         };
-        let result = exchange(&request, &departure, began, timeout, lane).await;
+        let outgoing = request.outgoing(self.progress().needs_new_connection);
+        let result = exchange(&request.service.route, &outgoing, &gate, began, timeout).await;
         drop(slot);
         let ((feedback, looks_served), now) = (verdict::feedback(&request, &result), result.ended);
+        if feedback.is_failure() {
+            self.progress().choose_next_connection(&result, gate.close());
+        }
         // A journal or a batch must know a write's fate now, however long the host takes to read it.
         let must_be_sure =
             (is_journalled || self.progress().in_batch) && request.safety != Safety::Read;
@@ -208,9 +224,9 @@ impl Io {
         matches!(self.0, Work::Token(..))
     }
 
-    pub(crate) async fn run(self, lane: Lane) {
+    pub(crate) async fn run(self) {
         let mut work = match &self.0 {
-            Work::Flight(flight) => pin!(flight.advance(lane)),
+            Work::Flight(flight) => pin!(flight.advance()),
             Work::Mail(mailbox) => return mailbox.wait().await,
             Work::Token(_, changes, until) => {
                 let (mut changes, patience) =
@@ -248,8 +264,7 @@ impl Io {
         if let Work::Token(service, ..) = &self.0 {
             service.tokens.iter().for_each(Tokens::refuse_own_asker);
         }
-        let process = Process::current();
-        let runtime = match process.blocking() {
+        let runtime = match blocking_runtime() {
             _ if tokio::runtime::Handle::try_current().is_ok() => {
                 self.fail(
                     "the blocking client cannot run inside a tokio runtime; use the async one",
@@ -262,7 +277,7 @@ impl Io {
                 return Ok(());
             }
         };
-        let mut work: Pin<Box<_>> = Box::pin(self.run(Lane::Blocking));
+        let mut work: Pin<Box<_>> = Box::pin(self.run());
         while runtime.block_on(async { tokio::time::timeout(patience, &mut work).await }).is_err() {
             keep_going()?;
         }

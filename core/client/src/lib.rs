@@ -82,7 +82,6 @@ pub mod host {
     pub use crate::request::Operation;
     pub use crate::service::{Service, load_profile};
     pub use crate::tokens::Asking;
-    pub use crate::transport::Lane;
 
     /// Gives a host one of our records, such as an error or an attempt, as its own plain value.
     pub fn record<D: Decode>(decoder: &mut D, record: &impl serde::Serialize) -> Option<D::Value> {

@@ -1,73 +1,76 @@
-//! State that belongs to one process: runtimes, connection pools, trusted roots, governors
-//! and journals.
+//! State that belongs to one process, and its two runtimes.
 //!
-//! A forked child must not touch its parent's sockets, threads or locks. So all of it hangs off
-//! one pointer that is tied to the process id; a child leaks the old state and makes its own.
+//! A forked child must not touch its parent's sockets, threads or locks. So such state is tied to
+//! the process id: a child leaks the old state and makes its own.
 
-use std::collections::HashMap;
 use std::io;
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use rustls::RootCertStore;
-use steadycall_journal::{Journal, Location};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::governor_store::{Cache, Connections};
-use crate::transport::{Route, RouteSpec};
+/// A static whose value each process makes for itself, on first use.
+pub(crate) struct PerProcess<T>(AtomicPtr<(u32, T)>, PhantomData<T>);
 
-#[derive(Default)]
-pub(crate) struct Process {
-    pub id: u32,
-    pub routes: Mutex<HashMap<RouteSpec, Arc<Route>>>,
-    pub system_roots: OnceLock<Arc<RootCertStore>>,
-    pub governors: Cache,
-    pub redis: Connections,
-    pub journals: Mutex<HashMap<Location, Journal>>,
-    blocking: OnceLock<Runtime>,
-    background: Mutex<Option<Handle>>,
-}
+impl<T: Default + Sync> PerProcess<T> {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()), PhantomData)
+    }
 
-impl Process {
-    pub fn current() -> &'static Self {
-        static CURRENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
+    pub fn get(&'static self) -> &'static T {
         let id = process_id();
         loop {
-            let seen = CURRENT.load(Ordering::Acquire);
+            let seen = self.0.load(Ordering::Acquire);
             // SAFETY: the pointer is null or comes from a box that is never freed.
-            if let Some(process) = unsafe { seen.as_ref() }.filter(|process| process.id == id) {
-                return process;
+            if let Some((_, value)) = unsafe { seen.as_ref() }.filter(|(owner, _)| *owner == id) {
+                return value;
             }
-            let fresh = Box::into_raw(Box::new(Self { id, ..Self::default() }));
-            // The loser of a race leaks a few empty fields, once.
-            let _ = CURRENT.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
+            let fresh = Box::into_raw(Box::new((id, T::default())));
+            // The loser of a race leaks an empty value, once.
+            let _ = self.0.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
         }
     }
+}
 
-    /// Runs on the threads of blocked callers, which saves two hand-offs for each call.
-    pub fn blocking(&self) -> io::Result<&Runtime> {
-        if let Some(runtime) = self.blocking.get() {
-            return Ok(runtime);
-        }
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        Ok(self.blocking.get_or_init(|| runtime))
+/// Runs on the threads of blocked callers, which saves two hand-offs for each call.
+pub(crate) fn blocking_runtime() -> io::Result<&'static Runtime> {
+    static RUNTIME: PerProcess<OnceLock<Runtime>> = PerProcess::new();
+    if let Some(runtime) = RUNTIME.get().get() {
+        return Ok(runtime);
     }
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    Ok(RUNTIME.get().get_or_init(|| runtime))
+}
 
-    /// One thread for all of the host's event loops. It never enters the host, and is never joined.
-    pub fn background(&self) -> io::Result<Handle> {
-        let mut background = lock(&self.background);
-        if let Some(handle) = &*background {
-            return Ok(handle.clone());
-        }
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        let handle = runtime.handle().clone();
-        let forever = move || {
-            never_preempt();
-            runtime.block_on(std::future::pending::<()>())
-        };
-        std::thread::Builder::new().name("steadycall".into()).spawn(forever)?;
-        Ok(background.insert(handle).clone())
+/// One thread for all of the host's event loops. It never enters the host, and is never joined.
+pub(crate) fn background_runtime() -> io::Result<Handle> {
+    static HANDLE: PerProcess<Mutex<Option<Handle>>> = PerProcess::new();
+    let mut background = lock(HANDLE.get());
+    if let Some(handle) = &*background {
+        return Ok(handle.clone());
     }
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    let forever = move || {
+        never_preempt();
+        runtime.block_on(std::future::pending::<()>())
+    };
+    std::thread::Builder::new().name("steadycall".into()).spawn(forever)?;
+    Ok(background.insert(handle).clone())
+}
+
+/// How many files and sockets the process may have open.
+pub(crate) fn open_file_limit() -> usize {
+    #[cfg(unix)]
+    {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: it writes only to the struct, and this resource always exists.
+        unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+        limit.rlim_cur.try_into().unwrap_or(usize::MAX)
+    }
+    #[cfg(not(unix))]
+    usize::MAX
 }
 
 /// Asking the system each time would cost a small call several per cent.

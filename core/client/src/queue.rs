@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex};
 use tokio::task::AbortHandle;
 
 use crate::io::Io;
-use crate::process::{Process, lock, process_id};
-use crate::transport::Lane;
+use crate::process::{background_runtime, lock, process_id};
 
 #[derive(Clone)]
 pub struct Queue(Arc<Shared>);
@@ -39,7 +38,7 @@ impl Queue {
     /// `ticket` appears in [`take_ready`](Self::take_ready) when the I/O has ended.
     pub fn submit(&self, io: Io, ticket: u32) -> Running {
         let unstarted = io.clone();
-        self.spawn(|| io.run(Lane::Background), ticket).unwrap_or_else(|why| {
+        self.spawn(|| io.run(), ticket).unwrap_or_else(|why| {
             unstarted.fail(&format!("could not start the background thread: {why}"));
             self.ring(ticket);
             Running(None)
@@ -51,8 +50,8 @@ impl Queue {
         work: impl FnOnce() -> F + Send + 'static,
         ticket: u32,
     ) -> std::io::Result<Running> {
-        let (process, queue) = (Process::current(), self.clone());
-        let task = process.background()?.spawn(async move {
+        let queue = self.clone();
+        let task = background_runtime()?.spawn(async move {
             work().await;
             if queue.add(ticket) {
                 // It wakes the host when dropped, so even if this task is stopped first.
@@ -63,7 +62,7 @@ impl Queue {
                 }
             }
         });
-        Ok(Running(Some((process.id, task.abort_handle()))))
+        Ok(Running(Some((process_id(), task.abort_handle()))))
     }
 
     /// Makes `ticket` ready.

@@ -18,6 +18,7 @@ use crate::json::members_in_order;
 use crate::options::Scope;
 use crate::secrets::Secrets;
 use crate::service::{Service, add_headers, header_name, header_value};
+use crate::transport::Outgoing;
 use crate::upload::Upload;
 use crate::{Error, Files, Json, Options};
 
@@ -105,6 +106,7 @@ impl Request {
         options: &Options,
         can_reconcile: bool,
     ) -> Result<Self, Error> {
+        service.check_open()?;
         let target = options.operation_id.as_ref().and_then(|_| Target::of(&operation));
         let is_graphql = matches!(operation, Operation::Graphql { .. });
         let mut request = Self {
@@ -173,6 +175,19 @@ impl Request {
     /// Such as `mutation CreateOrder`, or `POST`. It holds no path or variable.
     pub fn name(&self) -> &str {
         self.title.as_deref().unwrap_or(self.method.as_str())
+    }
+
+    pub fn outgoing(&self, needs_new_connection: bool) -> Outgoing<'_> {
+        Outgoing {
+            method: &self.method,
+            url: &self.url,
+            headers: &self.headers,
+            body: &self.body,
+            upload: self.upload.as_ref(),
+            is_repeatable: !matches!(self.safety, Safety::Write { protection: None, .. }),
+            needs_new_connection,
+            max_response_bytes: self.max_response_bytes,
+        }
     }
 
     pub fn secrets(&self) -> Secrets {

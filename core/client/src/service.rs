@@ -16,7 +16,7 @@ use crate::journalled::Book;
 use crate::options::{Headers, Scope};
 use crate::secrets::Secrets;
 use crate::tokens::Tokens;
-use crate::transport::{Lane, Route, RouteSpec};
+use crate::transport::{Route, RouteSpec, RouteUser};
 use crate::{Error, Options};
 
 const ACCEPT_GRAPHQL: &str = "application/graphql-response+json, application/json;q=0.9";
@@ -36,6 +36,7 @@ pub struct Service {
     /// None unless `api_key` is a function.
     pub(crate) tokens: Option<Tokens>,
     pub(crate) route: Arc<Route>,
+    route_user: RouteUser,
     pub(crate) governor: Option<Arc<Link>>,
     pub(crate) rate: Option<Rate>,
     pub(crate) book: Option<Book>,
@@ -46,7 +47,6 @@ impl Service {
     pub fn new(
         endpoint: &str,
         options: Options,
-        lane: Lane,
         host_ca_file: Option<&str>,
     ) -> Result<Arc<Self>, Error> {
         options.check_scope(Scope::Client)?;
@@ -61,7 +61,7 @@ impl Service {
                 options.dialect.spell("idempotency_key")
             )));
         }
-        let route = Route::open(RouteSpec::new(&endpoint, &options, host_ca_file)?, lane)?;
+        let route = Route::open(RouteSpec::new(&endpoint, &options, host_ca_file)?)?;
         let governor = Store::chosen(&options)?.map(|store| {
             Link::new(
                 store,
@@ -85,6 +85,7 @@ impl Service {
             headers,
             graphql_headers,
             key_header,
+            route_user: RouteUser::new(&route),
             route,
             governor,
             rate,
@@ -112,6 +113,19 @@ impl Service {
     /// Scheme, host and port: all of the endpoint that is sure to hold no secret.
     pub fn origin(&self) -> &str {
         &self.endpoint.origin
+    }
+
+    /// Closes the connections that no other client is using. Calls that are under way go on, and
+    /// later ones are refused.
+    pub fn close(&self) {
+        self.route_user.close();
+        if let Some(book) = &self.book {
+            book.close();
+        }
+    }
+
+    pub(crate) fn check_open(&self) -> Result<(), Error> {
+        if self.route_user.is_closed() { Err(Error::input("the client is closed")) } else { Ok(()) }
     }
 
     pub(crate) fn token_value(&self, token: &str) -> Result<HeaderValue, Error> {

@@ -15,6 +15,8 @@ use crate::{ErrorKind, ErrorRecord, Json, clock};
 /// How much of a server's text goes into a message, or into a log's code or request id.
 const LONGEST_MESSAGE: usize = 500;
 const LONGEST_LABEL: usize = 128;
+/// How much of a reply's errors becomes values of the host's. The rest is only in its body.
+const LARGEST_ERRORS: usize = 4 << 20;
 /// A longer 2xx body shows a service at work, whatever errors it holds.
 const LONGEST_REFUSAL: usize = 16 << 10;
 
@@ -146,11 +148,16 @@ fn is_too_deep(body: &str) -> bool {
 
 fn faulted(request: &Request, head: Option<&Head>, fault: &Fault, left: bool) -> Box<Setback> {
     let class = if fault.is_transient() { Class::Transient } else { Class::Final };
-    let mut failure = Failure::unanswered(class, head.is_some() || (left && !fault.unprocessed));
-    if fault.kind == ErrorKind::Tls {
+    let mut failure = Failure::unanswered(class, head.is_some() || (left && !fault.is_unprocessed));
+    if fault.kind == ErrorKind::Tls || fault.is_permanent {
         failure.subject = Subject::Access;
     }
     let mut record = ErrorRecord::new(fault.kind, &fault.cause);
+    if fault.is_too_large {
+        let option = request.service.options.dialect.spell("max_response_bytes");
+        let limit = request.max_response_bytes;
+        record.message = format!("the reply is larger than {option}, {limit} bytes");
+    }
     if let Some(head) = head {
         failure.wait = StatedWait::read(
             &head.headers,
@@ -179,10 +186,13 @@ fn refused(request: &Request, head: &Head, body: &str, judgement: Judgement) -> 
     let mut record = ErrorRecord {
         code: first.and_then(|problem| problem.codes.first().map(label)),
         sub_code: first.and_then(|problem| problem.sub_code.as_ref().map(label)),
-        params: first.and_then(|problem| problem.params).map(|params| secrets.mask_json(params)),
+        params: first_that_fit(&problems)
+            .next()
+            .and_then(|it| it.params)
+            .map(|params| secrets.mask_json(params)),
         request_id: request_id(request, head, || Envelope::parse(body)),
         status: Some(status.as_u16()),
-        errors: problems.iter().map(|problem| as_object(problem, &secrets)).collect(),
+        errors: first_that_fit(&problems).map(|problem| as_object(problem, &secrets)).collect(),
         data: data.map(Json::from),
         ..ErrorRecord::new(kind, "")
     };
@@ -205,6 +215,14 @@ fn refused(request: &Request, head: &Head, body: &str, judgement: Judgement) -> 
     };
     let server_text = server_text.map(|text| one_line(&secrets.mask(&text), LONGEST_MESSAGE));
     Box::new(Setback { failure, record, server_text, code_is_unlisted })
+}
+
+fn first_that_fit<'a, 'b>(problems: &'a [Problem<'b>]) -> impl Iterator<Item = &'a Problem<'b>> {
+    let mut size = 0;
+    problems.iter().take_while(move |problem| {
+        size += problem.raw.get().len();
+        size <= LARGEST_ERRORS
+    })
 }
 
 fn as_object(problem: &Problem, secrets: &Secrets) -> Json {

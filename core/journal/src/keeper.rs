@@ -16,6 +16,8 @@ use crate::{Error, Id, Location, Result, schema};
 
 /// After this the thread ends and the connection closes.
 const IDLE: Duration = Duration::from_secs(60);
+/// How long `close` waits for work that is under way.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(250);
 const MOST_JOBS: usize = 1024;
 /// Tries of a transaction that another got in the way of.
 const TRIES: usize = 6;
@@ -32,12 +34,16 @@ struct Shared {
     location: Location,
     inbox: Mutex<Inbox>,
     bell: Condvar,
+    closed: Condvar,
 }
 
 #[derive(Default)]
 struct Inbox {
     jobs: Vec<Box<dyn Job>>,
     has_keeper: bool,
+    is_released: bool,
+    /// Keepers whose connections have not been closed yet.
+    open_keepers: usize,
 }
 
 /// An answer to come. The work goes on if this is dropped.
@@ -106,7 +112,21 @@ impl<T: Send, F: FnMut(&mut Transaction, u32) -> Result<T> + Send> Job for Asked
 
 impl Journal {
     pub fn at(location: Location) -> Self {
-        Self(Arc::new(Shared { location, inbox: Mutex::default(), bell: Condvar::new() }))
+        let (inbox, bell, closed) = Default::default();
+        Self(Arc::new(Shared { location, inbox, bell, closed }))
+    }
+
+    /// Has the connection closed as soon as it is idle. The journal can still be used.
+    pub fn release(&self) {
+        self.0.inbox().is_released = true;
+        self.0.bell.notify_one();
+    }
+
+    /// As [`release`](Self::release), and waits briefly for the connection to close.
+    pub fn close(&self) {
+        self.release();
+        let is_open = |inbox: &mut Inbox| inbox.open_keepers > 0;
+        drop(self.0.closed.wait_timeout_while(self.0.inbox(), CLOSE_TIMEOUT, is_open));
     }
 
     pub fn location(&self) -> &Location {
@@ -135,6 +155,7 @@ impl Journal {
                 return Pending(answer);
             }
             inbox.has_keeper = true;
+            inbox.open_keepers += 1;
         }
         inbox.jobs.push(Box::new(Asked {
             needs,
@@ -165,15 +186,18 @@ impl Keeper {
     fn keep(mut self) {
         let (mut owed, mut owed_at): (Vec<Box<dyn Job>>, _) = (Vec::new(), Instant::now());
         loop {
-            let patience = if owed.is_empty() { IDLE } else { INSISTENCE.0 };
+            let timeout = if owed.is_empty() { IDLE } else { INSISTENCE.0 };
             let waited =
-                self.shared.bell.wait_timeout_while(self.shared.inbox(), patience, |inbox| {
-                    inbox.jobs.is_empty()
+                self.shared.bell.wait_timeout_while(self.shared.inbox(), timeout, |inbox| {
+                    inbox.jobs.is_empty() && !(inbox.is_released && owed.is_empty())
                 });
             let mut inbox = waited.unwrap_or_else(PoisonError::into_inner).0;
             if inbox.jobs.is_empty() && owed.is_empty() {
                 inbox.has_keeper = false;
-                return drop(inbox);
+                drop(inbox);
+                self.connection = None;
+                self.shared.inbox().open_keepers -= 1;
+                return self.shared.closed.notify_all();
             }
             let count = inbox.jobs.len().min(MOST_JOBS);
             let asked: Vec<_> = inbox.jobs.drain(..count).collect();

@@ -6,8 +6,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::Profile;
-use crate::paths::{at, is_empty, items, members, text};
+use crate::paths::{at, first_items, is_empty, members, text};
 
+/// No more errors are read. A reply with this many proves nothing about a write.
+pub(crate) const MOST_ERRORS: usize = 10_000;
 /// Where an error has its message, best first.
 const MESSAGE_NAMES: [&str; 5] =
     ["message", "detail", "title", "error_message", "error_description"];
@@ -122,7 +124,7 @@ impl<'a> Envelope<'a> {
             return Vec::new();
         };
         let inner = at(whole, "error").filter(|error| error.get().starts_with('{'));
-        let first = inner.or_else(|| items(whole)?.first().copied()).unwrap_or(whole);
+        let first = inner.or_else(|| first_items(whole, 1)?.first().copied()).unwrap_or(whole);
         let problem = Problem::read_rest(first, profile);
         let says_something = !problem.codes.is_empty() || problem.message.is_some();
         says_something.then_some(problem).into_iter().collect()
@@ -133,7 +135,8 @@ impl<'a> Envelope<'a> {
     }
 
     pub fn listed_errors(&self) -> Vec<&'a RawValue> {
-        self.errors.map(|errors| items(errors).unwrap_or_else(|| vec![errors])).unwrap_or_default()
+        let listed = |errors| first_items(errors, MOST_ERRORS).unwrap_or_else(|| vec![errors]);
+        self.errors.map(listed).unwrap_or_default()
     }
 
     fn whole(&self) -> Option<&'a RawValue> {
@@ -181,8 +184,8 @@ impl<'a> Problem<'a> {
 
 /// A path is a list, but some servers join it with dots.
 fn first_steps(path: &RawValue) -> Vec<String> {
-    match items(path) {
-        Some(steps) => steps.iter().take(2).map(|step| text(step).unwrap_or_default()).collect(),
+    match first_items(path, 2) {
+        Some(steps) => steps.iter().map(|step| text(step).unwrap_or_default()).collect(),
         None => {
             text(path).iter().flat_map(|path| path.split('.')).take(2).map(Into::into).collect()
         }

@@ -1,7 +1,9 @@
 //! Looks into JSON without building it, so that numbers stay exactly as they were sent.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// An object's members. Anything but an object has none.
@@ -16,9 +18,35 @@ pub(crate) fn members(raw: &RawValue) -> BTreeMap<String, &RawValue> {
     members
 }
 
+/// Calls `visit` with each item, and keeps none. Returns false for anything but a list.
+pub(crate) fn for_each_item<'a>(raw: &'a RawValue, visit: impl FnMut(&'a RawValue)) -> bool {
+    struct Each<F>(F);
+    impl<'de, F: FnMut(&'de RawValue)> Visitor<'de> for Each<F> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
+            while let Some(item) = list.next_element()? {
+                self.0(item);
+            }
+            Ok(())
+        }
+    }
+    serde_json::Deserializer::from_str(raw.get()).deserialize_seq(Each(visit)).is_ok()
+}
+
 /// None for anything but a list.
-pub(crate) fn items(raw: &RawValue) -> Option<Vec<&RawValue>> {
-    serde_json::from_str(raw.get()).ok()
+pub(crate) fn first_items(raw: &RawValue, most: usize) -> Option<Vec<&RawValue>> {
+    let mut items = Vec::new();
+    let is_list = for_each_item(raw, |item| {
+        if items.len() < most {
+            items.push(item);
+        }
+    });
+    is_list.then_some(items)
 }
 
 /// Whether it is null, false, zero or an empty list.

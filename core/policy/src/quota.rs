@@ -58,7 +58,8 @@ pub(crate) fn quotas(headers: &HeaderMap, waits: &Waits, server_now: Seconds) ->
             remaining: texts(headers, remaining).find_map(number),
         })
     });
-    paired.chain(texts(headers, "ratelimit").flat_map(structured_quotas)).collect()
+    let structured = texts(headers, "ratelimit").flat_map(structured_quotas);
+    paired.chain(structured).chain(texts(headers, "ratelimit").filter_map(draft_7_quota)).collect()
 }
 
 /// The IETF draft's `"name";r=0;t=12`.
@@ -70,6 +71,16 @@ fn structured_quotas(text: &str) -> Vec<Stated> {
         Some(Quota { remaining: parameter("r"), reset: parameter("t")? })
     };
     list.iter().filter_map(quota).collect()
+}
+
+/// Its seventh draft's `limit=100, remaining=0, reset=12`.
+fn draft_7_quota(text: &str) -> Option<Stated> {
+    let members: sfv::Dictionary = sfv::Parser::new(text).parse().ok()?;
+    let member = |key: &str| {
+        let sfv::ListEntry::Item(item) = members.get(key)? else { return None };
+        Some(i64::from(item.bare_item.as_integer()?) as f64)
+    };
+    Some(Quota { remaining: member("remaining"), reset: member("reset")? })
 }
 
 /// Services put three units under the same header names; their sizes cannot be confused.

@@ -10,7 +10,6 @@ use crate::call::{Call, Step};
 use crate::json::KeepText;
 use crate::process::lock;
 use crate::queue::Queue;
-use crate::transport::Lane;
 use crate::{Attempt, Category, Error};
 
 /// What items tell their batch.
@@ -53,7 +52,7 @@ impl Item {
             if io.awaits_token() || is_stuck {
                 queue.ring(log_ticket);
             }
-            io.run(Lane::Background).await;
+            io.run().await;
             shared.stuck.fetch_sub(is_stuck.into(), Ordering::Relaxed);
         }
     }

@@ -132,6 +132,8 @@ impl Call {
             abandoned: false,
             send_slots: None,
             notices: Vec::new(),
+            has_failed: false,
+            needs_new_connection: false,
         };
         Self {
             flight: Flight(Arc::new(Mutex::new(progress))),
@@ -244,10 +246,10 @@ impl Call {
         // A host's decoder may never return, so no lock is held past here.
         drop(progress);
         match (sending, result, action) {
-            (Some((began, departure)), result, _) => {
+            (Some((began, gate)), result, _) => {
                 let lost =
                     || Exchange::faulty(Fault::new(ErrorKind::Internal, "the runtime stopped"));
-                self.judge(began, result.unwrap_or_else(lost), departure.hold_back(), decoder)
+                self.judge(began, result.unwrap_or_else(lost), gate.close(), decoder)
             }
             (_, Some(Exchange { body: Err(fault), .. }), _) if fault.kind == ErrorKind::Journal => {
                 self.interrupt(fault.kind, fault.cause);

@@ -91,8 +91,8 @@ impl Call {
             progress.abandoned = true;
             progress.sending.take()
         };
-        if let Some((began, departure)) = sending {
-            let failure = Failure::unanswered(Class::Final, departure.hold_back());
+        if let Some((began, gate)) = sending {
+            let failure = Failure::unanswered(Class::Final, gate.close());
             self.record_failure(&failure, &record, began, clock::now());
         }
         self.conclude(record, None, false)

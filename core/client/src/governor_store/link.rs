@@ -11,7 +11,7 @@ use super::record::Applied;
 use super::{Key, Record, Store};
 use crate::clock;
 use crate::endpoint::Endpoint;
-use crate::process::{Process, lock};
+use crate::process::{PerProcess, lock};
 
 /// How long a calm governor is trusted without another look, so that a busy process does not pay
 /// for each call.
@@ -21,6 +21,8 @@ const FRESH_FROM_REDIS: Seconds = 0.05;
 const REDIS_LOOKAHEAD: Seconds = 0.025;
 /// A client logs the same reason for holding its calls at most this often.
 const NOTICE_INTERVAL: Seconds = 10.0;
+
+static CACHE: PerProcess<super::cache::Cache> = PerProcess::new();
 
 pub(crate) struct Link {
     store: Store,
@@ -105,11 +107,11 @@ impl Link {
     }
 
     fn is_calm(&self, operation: u64, successes: u64, now: Seconds) -> bool {
-        Process::current().governors.is_calm(self.key_in_cache, operation, successes, now)
+        CACHE.get().is_calm(self.key_in_cache, operation, successes, now)
     }
 
     async fn apply(&self, event: Event, operation: u64) -> Answer<Decision> {
-        let cache = &Process::current().governors;
+        let cache = CACHE.get();
         let mut events = cache.take_successes(self.key_in_cache);
         events.push(event);
         let mut warnings = Vec::new();

@@ -14,12 +14,10 @@ use steadycall_policy::Status;
 
 use crate::endpoint::Endpoint;
 use crate::{Error, Options, clock};
-pub(crate) use cache::Cache;
 use file::StateFile;
 use key::Key;
 pub(crate) use link::Link;
 use record::Record;
-pub(crate) use redis::Connections;
 use redis::Redis;
 
 /// What `shared_state` chose.

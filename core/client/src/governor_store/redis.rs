@@ -17,7 +17,7 @@ use steadycall_policy::{Decision, EXPIRY, Event, Seconds};
 use super::record::Applied;
 use super::{Key, Record};
 use crate::clock;
-use crate::process::{Process, lock};
+use crate::process::{PerProcess, background_runtime, blocking_runtime, lock};
 
 const PREFIX: &str = "steadycall:governor:";
 /// How long a call waits for Redis. One with a declared rate waits longer, because it expects to
@@ -55,8 +55,7 @@ pub(super) struct Redis {
 }
 
 /// They live on the background thread, whichever runtime a call is on.
-#[derive(Default)]
-pub(crate) struct Connections(Mutex<HashMap<Redis, Arc<Server>>>);
+static SERVERS: PerProcess<Mutex<HashMap<Redis, Arc<Server>>>> = PerProcess::new();
 
 struct Server {
     url: String,
@@ -81,10 +80,9 @@ impl Redis {
 
     /// The error says why Redis cannot be used.
     pub async fn apply(&self, blank: Record, events: &[Event]) -> Result<Applied, String> {
-        let process = Process::current();
-        let runtime = process.background().map_err(|why| why.to_string())?;
+        let runtime = background_runtime().map_err(|why| why.to_string())?;
         let server =
-            lock(&process.redis.0).entry(self.clone()).or_insert_with(|| self.server()).clone();
+            lock(SERVERS.get()).entry(self.clone()).or_insert_with(|| self.server()).clone();
         if let Some((why, tried_at)) = &mut *lock(&server.failure) {
             if clock::now() - *tried_at > RETRY_INTERVAL {
                 *tried_at = clock::now();
@@ -103,7 +101,7 @@ impl Redis {
         is_chosen: impl Fn(Key) -> bool,
         reset: bool,
     ) -> RedisResult<(Vec<Record>, Seconds)> {
-        Process::current().blocking()?.block_on(async {
+        blocking_runtime()?.block_on(async {
             let mut connection = self.server().connect().await?;
             let (mut records, mut scanner) = (Vec::new(), connection.clone());
             let mut names = scanner.scan_match::<_, String>(format!("{PREFIX}*")).await?;

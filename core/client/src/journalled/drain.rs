@@ -17,7 +17,6 @@ use crate::hooks::LookupAnswer;
 use crate::io::jitter;
 use crate::json::KeepText;
 use crate::service::Service;
-use crate::transport::Lane;
 use crate::{Category, Error, ErrorKind, Options, clock};
 
 /// How often an idle worker looks for work.
@@ -267,7 +266,7 @@ async fn finish(mut call: Call, mailbox: &Mailbox) -> (Option<State>, Option<Err
                 if io.awaits_token() {
                     mailbox.ring();
                 }
-                io.run(Lane::Background).await;
+                io.run().await;
             }
             Step::Token(_) => {}
             Step::Failed(attempt) => mailbox.log(attempt),

@@ -4,6 +4,7 @@ mod content;
 mod drain;
 mod format1;
 mod lease;
+mod open;
 mod outbox;
 mod packing;
 mod scope;
@@ -16,7 +17,6 @@ use steadycall_policy::{Profile, Safety};
 
 use crate::endpoint::Endpoint;
 use crate::options::Dialect;
-use crate::process::{Process, lock};
 use crate::request::Request;
 use crate::{Category, Error, ErrorKind, Idempotency, Options};
 pub(crate) use lease::{Lease, Tending};
@@ -59,13 +59,12 @@ impl Book {
         }))
     }
 
-    /// Journals belong to the process, so that a connection outlives a PHP request.
     fn journal(&self) -> Journal {
-        let mut journals = lock(&Process::current().journals);
-        journals
-            .entry(self.location.clone())
-            .or_insert_with_key(|at| Journal::at(at.clone()))
-            .clone()
+        open::journal(&self.location)
+    }
+
+    pub fn close(&self) {
+        open::close(&self.location);
     }
 
     fn clash(&self, clash: Clash, id: &str) -> Error {

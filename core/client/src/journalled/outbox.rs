@@ -22,6 +22,11 @@ pub struct Outbox<'a> {
 
 impl<'a> Outbox<'a> {
     pub fn of(service: &'a Arc<Service>) -> Result<Self, Error> {
+        service.check_open()?;
+        Self::even_if_closed(service)
+    }
+
+    fn even_if_closed(service: &'a Arc<Service>) -> Result<Self, Error> {
         let option = || service.options.dialect.spell("journal");
         let missing = || Error::input(format!("the client has no journal; set {}", option()));
         Ok(Self { service, book: service.book.as_ref().ok_or_else(missing)? })
@@ -34,7 +39,7 @@ impl<'a> Outbox<'a> {
         let mut chore = Chore::spawn(self.service, |_| {
             let enqueued = self.book.journal().enqueue(draft);
             async move {
-                let book = Outbox::of(&service)?.book;
+                let book = Outbox::even_if_closed(&service)?.book;
                 let entry = enqueued.await.map_err(|why| {
                     let mut error = unusable(&book.location, &why);
                     if why.may_have_committed {
@@ -68,7 +73,7 @@ impl<'a> Outbox<'a> {
         let (service, found) =
             (self.service.clone(), self.book.journal().get(self.owner(), id.clone()));
         Chore::spawn(self.service, |_| async move {
-            let book = Outbox::of(&service)?.book;
+            let book = Outbox::even_if_closed(&service)?.book;
             let found = found.await.map_err(|why| unusable(&book.location, &why))?;
             let found = found.map_err(|clash| book.clash(clash, &id))?;
             Ok(found.map(|(entry, now)| View::of(&entry, now)))

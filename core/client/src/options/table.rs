@@ -84,12 +84,7 @@ define_options! {
 #[cfg(test)]
 #[test]
 fn the_simulator_runs_on_these_defaults() {
-    let service = crate::service::Service::new(
-        "http://localhost",
-        Options::new(),
-        crate::transport::Lane::Caller,
-        None,
-    );
+    let service = crate::service::Service::new("http://localhost", Options::new(), None);
     assert_eq!(
         service.unwrap().limits(&Options::new()).unwrap(),
         steadycall_policy::Limits::DEFAULT

@@ -1,28 +1,50 @@
 //! One attempt on the wire, within its timeout and the size limit.
 
-use bytes::Bytes;
-use http::{HeaderMap, StatusCode, Version};
-use steadycall_policy::{Safety, Seconds};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
 
-use super::turnstile::FOR_REQUEST;
-use super::{Departure, Fault, Lane};
-use crate::request::Request;
-use crate::upload::Stream;
+use bytes::Bytes;
+use serde::de::IgnoredAny;
+use steadycall_policy::Seconds;
+
+use super::decode::decompress;
+use super::fault::Fault;
+use super::gate::SendGate;
+use super::http1::{self, BodyEnd};
+use super::http2;
+use super::message::{Head, Incoming, Outgoing};
+use super::pool::{Connection, Exclusive, Need, Shared};
+use super::route::Route;
+use crate::process::lock;
 use crate::{ErrorKind, clock};
 
-/// A stated length is only a claim, so no more than this is set aside on its word.
-const MOST_RESERVED: u64 = 64 << 20;
-
-pub(crate) struct Head {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-}
+/// An HTTP/2 connection that has been quiet for longer is tested with a ping.
+const PING_AFTER: Seconds = 2.0;
+/// A ping is given this long, plus twice the time that the connection took to open.
+const PING_TIMEOUT: Seconds = 0.5;
+/// But only this share of the attempt's time, so that a new connection can still be tried.
+const PING_SHARE: f64 = 0.33;
+/// Once the request has been sent, giving up costs an attempt, so a ping is given longer.
+const TIMEOUTS_UNTIL_SILENT: f64 = 4.0;
 
 pub(crate) struct Exchange {
     /// Kept even if the body is lost, for its request id and stated wait.
     pub head: Option<Head>,
     pub body: Result<Bytes, Fault>,
     pub ended: Seconds,
+}
+
+struct Attempt<'a> {
+    outgoing: &'a Outgoing<'a>,
+    route: Arc<Route>,
+    gate: &'a SendGate,
+    began: Seconds,
+    timeout: Seconds,
+    reply: Incoming,
+    /// The connection, while the request is on it.
+    shared: Option<Arc<Shared>>,
 }
 
 impl Exchange {
@@ -32,115 +54,158 @@ impl Exchange {
 }
 
 pub(crate) async fn exchange(
-    request: &Request,
-    departure: &Departure,
+    route: &Arc<Route>,
+    outgoing: &Outgoing<'_>,
+    gate: &SendGate,
     began: Seconds,
     timeout: Seconds,
-    lane: Lane,
 ) -> Exchange {
-    // However this ends, dropped futures included, nothing must leave afterwards.
-    let _gate = departure.close_on_drop();
-    let mut head = None;
-    let attempt = async {
-        let mut response = send(request, departure, began + timeout, lane).await?;
-        let stated_length = response.content_length();
-        let headers = std::mem::take(response.headers_mut());
-        head = Some(Head { status: response.status(), headers });
-        read_body(response, stated_length, request).await
+    let route = match route.in_this_process() {
+        Ok(route) => route,
+        Err(fault) => return Exchange::faulty(fault),
     };
-    let body = tokio::time::timeout(clock::duration(timeout), attempt).await.unwrap_or_else(|_| {
-        Err(Fault::new(ErrorKind::Timeout, format!("timed out after {timeout:.1} s")))
-    });
-    Exchange { head, body, ended: clock::now() }
+    let reply = Incoming { head: None, body: Vec::new(), limit: outgoing.max_response_bytes };
+    let mut attempt = Attempt { outgoing, route, gate, began, timeout, reply, shared: None };
+    let result = tokio::time::timeout(clock::duration(timeout), attempt.run()).await;
+    let result = result.unwrap_or_else(|_| Err(attempt.timed_out()));
+    if gate.close() && result.as_ref().is_err_and(Fault::is_transient) {
+        attempt.distrust_connections();
+    }
+    let Incoming { head, body, .. } = attempt.reply;
+    Exchange { head, body: result.map(|()| body.into()), ended: clock::now() }
 }
 
-async fn send(
-    request: &Request,
-    departure: &Departure,
-    not_after: Seconds,
-    lane: Lane,
-) -> Result<reqwest::Response, Fault> {
-    let route = request.service.route.in_this_process()?;
-    let pool =
-        route.pool(lane, matches!(request.safety, Safety::Write { protection: None, .. }))?;
-    if lane != Lane::Background {
-        // A runtime that was parked has not seen the server close its idle connections. The
-        // first yield polls the sockets; the second lets their tasks leave the pool.
-        tokio::task::yield_now().await;
-        tokio::task::yield_now().await;
+impl Attempt<'_> {
+    async fn run(&mut self) -> Result<(), Fault> {
+        let mut need = Need {
+            runtime: tokio::runtime::Handle::current().id(),
+            opened_after: if self.outgoing.needs_new_connection { self.began } else { f64::MIN },
+            is_repeatable: self.outgoing.is_repeatable,
+        };
+        loop {
+            match self.route.connection(need).await? {
+                Connection::Http1(connection) => return self.send_http1(connection).await,
+                // If even a new one is closing, that is this attempt's failure.
+                Connection::Http2(connection)
+                    if need.opened_after >= self.began || self.is_alive(&connection).await =>
+                {
+                    return self.send_http2(connection).await;
+                }
+                Connection::Http2(connection) => {
+                    connection.health.retire();
+                    need.opened_after = self.began;
+                }
+            }
+        }
     }
-    let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
-    *outgoing.headers_mut() = HeaderMap::clone(&request.headers);
-    let files = request.upload.as_ref().map(Stream::open).transpose();
-    let files = files.map_err(|why| Fault::new(ErrorKind::Input, why.to_string()))?;
-    *outgoing.body_mut() =
-        Some(departure.watch(request.body.clone(), files, &request.method, not_after));
-    let response = FOR_REQUEST.scope(departure.clone(), pool.execute(outgoing)).await?;
-    route.note_protocol(response.version() == Version::HTTP_2);
-    Ok(response)
+
+    async fn send_http1(&mut self, mut connection: Box<Exclusive>) -> Result<(), Fault> {
+        let request = http1::request(self.outgoing, self.route.connector.forwarding_proxy())?;
+        let sent_at = self.pass_gate()?;
+        let idle_for = sent_at - connection.idle_since;
+        let result = connection.protocol.send(request, &mut self.reply).await;
+        let idle_limit = self.route.with_pool(|pool| pool.idle_limit.clone());
+        match (&self.reply.head, &result) {
+            (Some(head), _) => {
+                connection.health.observe_status(head.status);
+                lock(&idle_limit).observe_headers(&head.headers);
+            }
+            (None, Err(fault)) if fault.is_transient() => {
+                lock(&idle_limit).observe_loss(idle_for, sent_at);
+            }
+            (None, _) => {}
+        }
+        let end = result?;
+        if connection.protocol.is_reusable() {
+            connection.idle_since = clock::now();
+            self.route.give_back(connection);
+        }
+        decompress(&mut self.reply)?;
+        if may_be_cut(&self.reply, end) {
+            return Err(Fault::new(ErrorKind::Connection, "connection broke: the reply was cut"));
+        }
+        Ok(())
+    }
+
+    /// A request that cannot be repeated waits for a ping. Any other is sent beside one.
+    async fn is_alive(&self, connection: &Shared) -> bool {
+        let must_ping = !self.outgoing.is_repeatable && is_quiet(connection);
+        let timeout = ping_timeout(connection).min(self.timeout * PING_SHARE);
+        (!must_ping || connection.protocol.answers_ping(timeout).await)
+            && connection.protocol.catch_up().await
+    }
+
+    async fn send_http2(&mut self, connection: Arc<Shared>) -> Result<(), Fault> {
+        let request = http2::request(self.outgoing)?;
+        let ping_timeout = ping_timeout(&connection) * TIMEOUTS_UNTIL_SILENT;
+        let should_ping = self.outgoing.is_repeatable && is_quiet(&connection);
+        self.pass_gate()?;
+        let connection = &**self.shared.insert(connection);
+        {
+            let mut silence = pin!(async {
+                if !should_ping || connection.protocol.answers_ping(ping_timeout).await {
+                    std::future::pending::<()>().await;
+                }
+                Err(Fault::new(ErrorKind::Connection, "connection broke: it has gone silent"))
+            });
+            let mut sending = pin!(connection.protocol.send(request, &mut self.reply));
+            // The ping is polled first, so that it is not queued behind a large body.
+            poll_fn(|context| {
+                match (silence.as_mut().poll(context), sending.as_mut().poll(context)) {
+                    (_, Poll::Ready(result)) | (Poll::Ready(result), _) => Poll::Ready(result),
+                    _ => Poll::Pending,
+                }
+            })
+            .await?;
+        }
+        if let Some(head) = &self.reply.head {
+            connection.health.observe_status(head.status);
+        }
+        self.shared = None;
+        decompress(&mut self.reply)
+    }
+
+    /// Returns the time. A process that was paused may wake with its lease lapsed, before its
+    /// timer has fired.
+    fn pass_gate(&self) -> Result<Seconds, Fault> {
+        let now = clock::now();
+        if now <= self.began + self.timeout && self.gate.pass() {
+            Ok(now)
+        } else {
+            Err(self.timed_out())
+        }
+    }
+
+    fn timed_out(&self) -> Fault {
+        Fault::new(ErrorKind::Timeout, format!("timed out after {:.1} s", self.timeout))
+    }
+
+    /// Whatever silenced or broke this connection may have done the same to the idle ones.
+    fn distrust_connections(&self) {
+        if let Some(connection) = &self.shared {
+            connection.health.retire();
+        }
+        self.route.with_pool(|pool| pool.close_unused_since(self.began));
+    }
 }
 
-async fn read_body(
-    mut response: reqwest::Response,
-    stated_length: Option<u64>,
-    request: &Request,
-) -> Result<Bytes, Fault> {
-    let limit = request.max_response_bytes;
-    let check = |length: u64| match length <= limit {
-        true => Ok(()),
-        false => {
-            let option = request.service.options.dialect.spell("max_response_bytes");
-            Err(Fault::new(
-                ErrorKind::BadReply,
-                format!("the reply is larger than {option}, {limit} bytes"),
-            ))
-        }
-    };
-    let stated_length = stated_length.unwrap_or(0);
-    check(stated_length)?;
-    let mut body = Vec::with_capacity(stated_length.min(MOST_RESERVED) as usize);
-    while let Some(chunk) = response.chunk().await? {
-        check((body.len() + chunk.len()) as u64)?;
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body.into())
+fn ping_timeout(connection: &Shared) -> Seconds {
+    PING_TIMEOUT + 2.0 * connection.health.setup
 }
 
-#[cfg(test)]
-mod tests {
-    use std::io::Read;
-    use std::net::TcpListener;
+fn is_quiet(connection: &Shared) -> bool {
+    clock::now() - connection.protocol.heard_at() > PING_AFTER
+}
 
-    use super::*;
-    use crate::request::Operation;
-    use crate::service::Service;
-    use crate::{Body, Options};
-
-    /// What the server gets of a POST without a body.
-    fn received(cancel_as_it_connects: bool) -> String {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let service = Service::new(&url, Options::new(), Lane::Caller, None).unwrap();
-        let post = Operation::Http { method: "POST", path: "", query: None, body: Body::Empty };
-        let request = Request::new(&service, post, &Options::new(), false).unwrap();
-        let departure = Departure::default();
-        if cancel_as_it_connects {
-            departure.hold_back();
-        }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(exchange(&request, &departure, clock::now(), 0.5, Lane::Caller));
-        drop(runtime);
-        listener.set_nonblocking(true).unwrap();
-        let mut received = String::new();
-        if let Ok((mut connection, _)) = listener.accept() {
-            connection.read_to_string(&mut received).unwrap();
-        }
-        received
+/// JSON shows by itself whether it is whole. Of any other error page, only the status matters.
+fn may_be_cut(reply: &Incoming, end: BodyEnd) -> bool {
+    if end == BodyEnd::Marked {
+        return false;
     }
-
-    #[test]
-    fn an_empty_post_has_a_length_and_is_not_sent_once_it_is_cancelled() {
-        assert!(received(false).contains("content-length: 0"));
-        assert_eq!(received(true), "");
+    let body = reply.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&reply.body);
+    if let [b'{' | b'[', ..] = body.trim_ascii_start() {
+        return serde_json::from_slice::<IgnoredAny>(body).is_err_and(|error| error.is_eof());
     }
+    let is_success = reply.head.as_ref().is_some_and(|head| head.status.is_success());
+    end == BodyEnd::ClosedAbruptly && (is_success || body.is_empty())
 }

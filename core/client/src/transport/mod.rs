@@ -1,14 +1,23 @@
 //! Sends one request and reads its reply. It retries nothing and judges nothing.
 
-mod departure;
+mod body;
+mod connect;
+mod decode;
 mod exchange;
 mod fault;
+mod gate;
+mod http1;
+mod http2;
+mod idle_limit;
+mod message;
+mod pool;
+mod proxy;
 mod route;
+mod socket;
 mod tls;
-mod turnstile;
 
-pub(crate) use departure::Departure;
-pub(crate) use exchange::{Exchange, Head, exchange};
+pub(crate) use exchange::{Exchange, exchange};
 pub(crate) use fault::Fault;
-pub use route::Lane;
-pub(crate) use route::{Route, RouteSpec};
+pub(crate) use gate::SendGate;
+pub(crate) use message::{Head, Outgoing};
+pub(crate) use route::{Route, RouteSpec, RouteUser};

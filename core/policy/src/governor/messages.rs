@@ -198,6 +198,11 @@ impl Feedback {
     pub fn is_routine(&self) -> bool {
         self.answer == Answer::Served && self.cost.is_none() && self.quota_resets_in.is_none()
     }
+
+    /// Whether the attempt met a fault, as opposed to an answer or a throttle.
+    pub fn is_failure(&self) -> bool {
+        self.answer == Answer::Failed
+    }
 }
 
 /// An attempt that has ended.

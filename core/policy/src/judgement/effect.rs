@@ -9,6 +9,7 @@ use http::StatusCode;
 
 use super::Evidence;
 use super::meaning::Kind;
+use crate::envelope::MOST_ERRORS;
 use crate::outline::TYPENAME;
 use crate::paths::all_members;
 use crate::{Class, Effect, Problem};
@@ -28,7 +29,11 @@ impl Evidence<'_, '_> {
     }
 
     pub(super) fn may_have_run(&self, class: Class) -> bool {
-        self.has_result() || self.something_ran() || self.key_was_seen(class) || self.is_fault()
+        self.has_result()
+            || self.something_ran()
+            || self.key_was_seen(class)
+            || self.is_fault()
+            || self.problems.len() >= MOST_ERRORS
     }
 
     fn has_result(&self) -> bool {

@@ -152,7 +152,7 @@ impl<'a, 'r> Evidence<'a, 'r> {
             _ if is_key_in_use => Class::InProgress,
             (_, _, Some(false)) => Class::Final,
             (429, ..) | (_, Some(Kind::Throttle), _) => Class::Throttled,
-            (408 | 500.., ..) | (_, Some(Kind::Transient), _) | (_, _, Some(true)) => {
+            (408 | 421 | 500.., ..) | (_, Some(Kind::Transient), _) | (_, _, Some(true)) => {
                 Class::Transient
             }
             _ if self.profile.statuses.transient.contains(&status) => Class::Transient,

@@ -4,8 +4,9 @@ use std::cell::LazyCell;
 
 use serde_json::value::RawValue;
 
+use crate::envelope::MOST_ERRORS;
 use crate::outline::{TYPENAME, Variables};
-use crate::paths::{all_members, is_empty, items, text};
+use crate::paths::{all_members, for_each_item, is_empty, text};
 use crate::profile::fits;
 use crate::{Outline, Problem, Profile};
 
@@ -28,7 +29,12 @@ impl<'a> Payloads<'a> {
     ) -> Self {
         let variables = LazyCell::new(|| Variables::new(variables));
         let takes_several = |key: &str| outline.is_none_or(|it| it.takes_several(key, &variables));
-        let mut search = Search { outline, takes_several: &takes_several, found: Self::default() };
+        let mut search = Search {
+            outline,
+            takes_several: &takes_several,
+            found: Self::default(),
+            error_count: 0,
+        };
         let paths: Vec<_> = paths.iter().map(String::as_str).collect();
         for (key, payload) in all_members(data) {
             if !search.is(&key, TYPENAME) {
@@ -63,6 +69,8 @@ struct Search<'a, 'b> {
     outline: Option<&'b Outline>,
     takes_several: &'b dyn Fn(&str) -> bool,
     found: Payloads<'a>,
+    /// With those that were not kept.
+    error_count: usize,
 }
 
 impl<'a> Search<'a, '_> {
@@ -74,25 +82,29 @@ impl<'a> Search<'a, '_> {
 
     /// Searches the value of a mutation, or one of its rows. One without an error was applied.
     fn payload(&mut self, key: &str, value: &'a RawValue, paths: &[&str], is_row: bool) {
-        let errors_before = self.found.errors.len();
-        match items(value) {
-            // A list of lists holds no payloads, and could be nested to any depth.
-            Some(rows) if !is_row => {
-                for row in rows {
-                    self.payload(key, row, paths, true);
-                }
-            }
-            _ => self.members(key, value, paths),
+        let errors_before = self.error_count;
+        // A list of lists holds no payloads, and could be nested to any depth.
+        if is_row || !for_each_item(value, |row| self.payload(key, row, paths, true)) {
+            self.members(key, value, paths);
         }
-        self.found.has_result |= self.found.errors.len() == errors_before;
+        self.found.has_result |= self.error_count == errors_before;
+    }
+
+    fn add_error(&mut self, error: &'a RawValue) {
+        if error.get() == "null" {
+            return;
+        }
+        self.error_count += 1;
+        if self.error_count <= MOST_ERRORS {
+            self.found.errors.push(error);
+        }
     }
 
     fn members(&mut self, own_key: &str, object: &'a RawValue, paths: &[&str]) {
-        let (errors_before, mut selects_more) = (self.found.errors.len(), false);
+        let (errors_before, mut selects_more) = (self.error_count, false);
         for (key, member) in all_members(object) {
             if paths.iter().any(|path| !path.contains('.') && self.is(&key, path)) {
-                let listed = items(member).into_iter().flatten();
-                self.found.errors.extend(listed.filter(|error| error.get() != "null"));
+                for_each_item(member, |error| self.add_error(error));
             } else if !self.is(&key, TYPENAME) {
                 let steps = paths.iter().filter_map(|path| path.split_once('.'));
                 let below: Vec<_> =
@@ -108,7 +120,7 @@ impl<'a> Search<'a, '_> {
                 }
             }
         }
-        if self.found.errors.len() > errors_before && !selects_more && !self.found.hides_rows {
+        if self.error_count > errors_before && !selects_more && !self.found.hides_rows {
             self.found.hides_rows = (self.takes_several)(own_key);
         }
     }
