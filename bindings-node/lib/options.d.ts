@@ -30,9 +30,9 @@ export interface CoreClientOptions {
   sharedState?: string | null;
   /** Where writes with an `operation_id` are recorded: the absolute path of a SQLite file, or a `postgres://` or `mysql://` URL. */
   journal?: string | null;
-  /** Names the shop in the journal, where many shops share one endpoint. */
+  /** Names the shop, where many share one endpoint. Its clients share one pace and one set of operation ids, whatever their tokens. */
   account?: string | null;
-  /** A PEM file of the certificate authorities to trust, in place of the system's. */
+  /** A PEM file of the certificate authorities or self-signed certificates to trust, in place of the system's. */
   caFile?: string | null;
   /** The URL of an HTTP or HTTPS proxy, in place of `HTTPS_PROXY` and its kin. */
   proxy?: string | null;

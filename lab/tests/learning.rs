@@ -91,7 +91,7 @@ fn with_one_limit_for_several_operations() {
 
 #[test]
 fn with_retry_after() {
-    sweep(Hints::RetryAfter, 0.0, 1, 7);
+    sweep(Hints::RetryAfter, 0.0, 1, 9);
 }
 
 #[test]

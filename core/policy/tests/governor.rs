@@ -107,7 +107,7 @@ fn the_state_stays_small_whatever_the_number_of_operations_and_clients() {
     let (mut governor, mut largest) = (Governor::default(), 0);
     for id in 0..40_000 {
         let now = id as f64 / 500.0;
-        let scattered = (id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let scattered = u64::wrapping_mul(id, 0x9e37_79b9_7f4a_7c15);
         let operation = (scattered >> 32) % 60 + (1 << 63);
         let (request, client) = (scattered as u32, (scattered >> 20) as u32 % 3);
         let caller =

@@ -50,7 +50,8 @@ define_options! {
     /// Names the shop, where many share one endpoint. Its clients share one pace and one set of
     /// operation ids, whatever their tokens.
     account: String, Client;
-    /// A PEM file of the certificate authorities to trust, in place of the system's.
+    /// A PEM file of the certificate authorities or self-signed certificates to trust, in place
+    /// of the system's.
     ca_file: PathBuf, Client;
     /// The URL of an HTTP or HTTPS proxy, in place of `HTTPS_PROXY` and its kin.
     proxy: Secret, Client;

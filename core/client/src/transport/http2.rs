@@ -147,7 +147,7 @@ impl Http2 {
         let length = length.and_then(|length| length.to_str().ok()?.parse().ok());
         reply.begin(Head { status: parts.status, headers: parts.headers }, length.unwrap_or(0))?;
         while let Some(chunk) = body.data().await {
-            let chunk = chunk.map_err(|error| Fault::broken(error))?;
+            let chunk = chunk.map_err(Fault::broken)?;
             self.note_heard();
             // It fails only for more than has been received.
             let _ = body.flow_control().release_capacity(chunk.len());
