@@ -49,13 +49,12 @@ const BY_CATEGORY = {
 /**
  * @param {Record<string, any>} record
  * @param {unknown} [cause]
- * @param {Uint8Array} [body]
  */
-function errorFrom({ category, message, ...record }, cause, body) {
+function errorFrom({ category, message, ...record }, cause) {
   const error = new BY_CATEGORY[category](message, cause === undefined ? {} : { cause });
   // The name by which JavaScript code knows a cancellation.
   if (record.kind === 'cancelled') error.name = 'AbortError';
-  return Object.assign(error, fromRecord(record), body && { body });
+  return Object.assign(error, fromRecord(record));
 }
 
 module.exports = { ...classes, errorFrom };

@@ -62,8 +62,10 @@ export type BatchResults<Data> = AsyncIterableIterator<Data | SteadycallError> &
 
 /** One attempt. It holds no token, variable or text of the server's. */
 export interface Attempt {
+  // generated: Attempt
+  /** From 1; 0 for a warning about the journal. */
   readonly number: number;
-  /** What went wrong; null for a success. */
+  /** What went wrong, unless it succeeded. */
   readonly kind: string | null;
   readonly status: number | null;
   readonly code: string | null;
@@ -73,23 +75,27 @@ export interface Attempt {
   /** The wait before the next attempt, if one is planned. */
   readonly waitMs: number | null;
   readonly message: string;
+  // generated: end
 }
 
 export interface Response<Data = any> {
-  /** GraphQL's `data`; for `http`, the body if it is JSON, else null. */
+  // generated: Response
+  /** GraphQL's `data`; for `http`, the body if it is JSON. */
   data: Data;
   extensions: any;
-  /** Null when `reconcile` found the result. */
+  /** There is none when `reconcile` found the result. */
   status: number | null;
   /** With lower-case names. */
   headers: Record<string, string>;
   requestId: string | null;
   attempts: Attempt[];
   idempotencyKey: string | null;
+  /** Whether the result came from `reconcile`. */
   reconciled: boolean;
   /** Whether it came from the journal, so that this call sent nothing. */
   replayed: boolean;
   body: Uint8Array;
+  // generated: end
 }
 
 export interface DrainOptions extends CoreDrainOptions, CorePagesOptions, Pick<ClientOptions, 'onAttempt'> {
@@ -99,9 +105,11 @@ export interface DrainOptions extends CoreDrainOptions, CorePagesOptions, Pick<C
 
 /** A write in the journal. Times are milliseconds since 1970. */
 export interface Entry<Data = any> {
+  // generated: Entry
   operationId: string;
   state: 'pending' | 'sending' | 'done' | 'failed' | 'in_doubt' | 'discarded';
-  outcome: SteadycallError['outcome'];
+  /** There is none once it is done, or while it is being sent. */
+  outcome: 'not_applied' | 'partial' | 'unknown' | null;
   origin: string;
   account: string | null;
   group: string | null;
@@ -114,6 +122,18 @@ export interface Entry<Data = any> {
   problem: string | null;
   data: Data | null;
   errors: Record<string, any>[];
+  // generated: end
+}
+
+/** What one drain did, and how many writes it left waiting. */
+export interface Drained {
+  // generated: Drained
+  delivered: number;
+  failed: number;
+  inDoubt: number;
+  /** Not yet due, behind a failed or parked write, or another token's. */
+  waiting: number;
+  // generated: end
 }
 
 export interface Journal {
@@ -124,7 +144,7 @@ export interface Journal {
   /** What became of a write. */
   get<Data = any>(operationId: string): Promise<Entry<Data> | null>;
   /** Delivers, through any outage, until nothing is left that can be delivered. */
-  drain(options?: DrainOptions): Promise<{ delivered: number; failed: number; inDoubt: number; waiting: number }>;
+  drain(options?: DrainOptions): Promise<Drained>;
 }
 
 /** A client for one endpoint. It keeps the process alive only in a call. */
@@ -160,6 +180,7 @@ export class Client {
 
 /** The base of every error. */
 export class SteadycallError extends Error {
+  // generated: SteadycallError
   readonly kind: string;
   readonly code: string | null;
   readonly subCode: string | null;
@@ -178,8 +199,9 @@ export class SteadycallError extends Error {
   readonly idempotencyKey: string | null;
   /** How long to leave the service alone. */
   readonly retryAfterMs: number | null;
-  /** False when making the same call anew could write twice. */
+  /** False when making the same call again could write twice. */
   readonly safeToRepeat: boolean;
+  // generated: end
   /** Of an awaited batch that was cut short by its signal or its source. */
   readonly results?: unknown[];
 }

@@ -1,43 +1,36 @@
 'use strict';
 // `client.journal`: writes that are recorded now, and delivered by a worker.
 
-const { finish } = require('./calling.js');
-const { document, encode, encodeOptions, text } = require('./encode.js');
-const { engine, orThrow, take } = require('./engine.js');
+const { Driver } = require('./driver.js');
+const { document, text } = require('./encode.js');
+const { engine, take } = require('./engine.js');
+const { DRAIN, ENQUEUE, GET, INSERT } = require('./protocol.js');
 const { fromRecord } = require('./records.js');
-const { watch } = require('./signals.js');
 
 /**
- * @param {import('./native.js').Service} service
- * @param {(options: any) => [import('./calling.js').Hooks, string | undefined]} part
+ * @param {import('./driver.js').Shared} client
  * @returns {import('./index.js').Journal}
  */
-function journalOf(service, part) {
-  /** @type {(query: unknown, variables: unknown, options: object) => Parameters<typeof engine.enqueue>} */
-  const write = (query, variables, options) => [
-    service,
-    document(query),
-    encode('variables', variables),
-    encodeOptions({ ...options }),
-  ];
+function journalOf(client) {
+  /** @param {any} options */
+  const driver = (options) => new Driver(client, options ?? {});
   return {
     async enqueue(query, variables, options) {
-      return fromRecord(await finish(orThrow(engine.enqueue(...write(query, variables, options))), {}, false));
+      return fromRecord(await driver(options).start(ENQUEUE, document(query), variables).finish());
     },
     insert(query, variables, options) {
-      orThrow(engine.insert(...write(query, variables, options)));
+      const { ticket } = driver(options).start(INSERT, document(query), variables);
+      engine.next(ticket);
+      engine.release(ticket);
       return take();
     },
     async get(operationId) {
-      const record = await finish(orThrow(engine.entry(service, text('operationId', operationId))), {}, false);
+      const record = await driver({}).start(GET, text('operationId', operationId)).finish();
       return record && fromRecord(record);
     },
     async drain(options) {
-      const [{ signal, ...hooks }, rest] = part(options);
-      signal?.throwIfAborted();
-      const ticket = orThrow(engine.drain(service, rest));
-      const unwatch = signal && watch(signal, () => engine.windDown(ticket));
-      return fromRecord(await finish(ticket, hooks, false).finally(unwatch));
+      options?.signal?.throwIfAborted?.();
+      return fromRecord(await driver(options).start(DRAIN, '').finish());
     },
   };
 }

@@ -1,34 +1,35 @@
 'use strict';
 // What `paginate` returns. After an error, iterating again asks for the same page.
 
-const { finish } = require('./calling.js');
-const { engine, orThrow } = require('./engine.js');
+const { engine } = require('./engine.js');
+const { DONE } = require('./protocol.js');
 
 /**
- * @param {import('./native.js').Pager} pager
- * @param {import('./calling.js').Hooks} hooks
+ * @param {import('./driver.js').Driver} driver
  * @returns {import('./index.js').Pages<any>}
  */
-function nodesOf(pager, hooks) {
+function nodesOf(driver) {
   /** @type {unknown[]} The page's remaining nodes, the last first. */
   let left = [];
   /** @type {Promise<boolean> | undefined} Shared, so that calls of `next` that overlap skip nothing. */
-  let turning;
-  let pageEnd = engine.cursor(pager, 0);
-  const turnPage = async () => {
-    const ticket = orThrow(engine.nextPage(pager));
-    if (ticket >= 0) left = (await finish(ticket, hooks, false)).reverse();
-    pageEnd = engine.cursor(pager, 0);
-    return ticket >= 0;
+  let fetching;
+  let pageEnd = engine.cursor(driver.ticket, 0);
+  const fetchPage = async () => {
+    const unwatch = driver.watchSignal();
+    const event = await driver.run().finally(unwatch);
+    if (event === DONE) return false;
+    left = driver.data(event).reverse();
+    pageEnd = engine.cursor(driver.ticket, 0);
+    return true;
   };
   return {
     get cursor() {
-      return left.length > 0 ? engine.cursor(pager, left.length) : pageEnd;
+      return left.length > 0 ? engine.cursor(driver.ticket, left.length) : pageEnd;
     },
     async next() {
       while (left.length === 0) {
-        turning ??= turnPage().finally(() => (turning = undefined));
-        if (!(await turning)) return { done: true, value: undefined };
+        fetching ??= fetchPage().finally(() => (fetching = undefined));
+        if (!(await fetching)) return { done: true, value: undefined };
       }
       return { done: false, value: left.pop() };
     },

@@ -1,7 +1,7 @@
 'use strict';
 // The core's records under JavaScript's names: camelCase, and durations in milliseconds.
 
-const DURATIONS = new Set(['duration', 'wait', 'retry_after', 'created_at', 'first_sent_at', 'updated_at', 'due_at']);
+const { DURATIONS } = require('./protocol.js');
 
 /**
  * @param {Record<string, any>} record

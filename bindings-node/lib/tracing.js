@@ -1,8 +1,8 @@
 'use strict';
-// OpenTelemetry spans for a call or a batch, and for each attempt. They hold no message, for a
-// server's text may quote variables.
+// Makes the OpenTelemetry spans that the core describes.
 
-const { engine, take } = require('./engine.js');
+const { engine } = require('./engine.js');
+const { ATTEMPT_SPAN } = require('./protocol.js');
 
 const [CLIENT, ERROR] = [2, 2];
 // Where the API keeps the active span. Reaching its globals spares users a peer dependency.
@@ -14,45 +14,38 @@ const contextOf = (values) => ({
   deleteValue: (/** @type {symbol} */ key) => contextOf(new Map(values).set(key, undefined)),
 });
 
-/**
- * @param {any} api
- * @param {number} ticket
- * @param {string} [name] For work that does not name itself.
- */
-function start(api, ticket, name) {
-  engine.span(ticket);
-  const described = take() ?? (name && { name });
-  if (!described) return undefined;
-  const tracer = api.trace.getTracer('steadycall');
-  const context = api.context?.active() ?? contextOf(new Map());
-  const span = tracer.startSpan(described.name, { kind: CLIENT, attributes: described.attributes }, context);
-  const { traceId, spanId, traceFlags, traceState } = span.spanContext();
-  const parent = `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, '0')}`;
-  if (/[^0]/.test(spanId)) engine.trace(ticket, parent, traceState?.serialize() ?? '');
-  return {
-    /** @param {import('./index.js').Attempt} attempt */
-    add(attempt) {
-      const attributes = {
-        'steadycall.attempt': attempt.number,
-        'steadycall.request_id': attempt.requestId ?? undefined,
-        'http.response.status_code': attempt.status ?? undefined,
-      };
-      const options = { attributes, startTime: Date.now() - attempt.durationMs };
-      end(tracer.startSpan('attempt', options, context.setValue(SPAN, span)), attempt);
-    },
-    /** @param {any} [failure] */
-    end: (failure) => end(span, failure),
-  };
+class Span {
+  /**
+   * @param {any} api
+   * @param {any} record
+   * @param {number} ticket
+   */
+  constructor(api, { name, attributes }, ticket) {
+    this.tracer = api.trace.getTracer('steadycall');
+    this.context = api.context?.active() ?? contextOf(new Map());
+    this.span = this.tracer.startSpan(name, { kind: CLIENT, attributes }, this.context);
+    const { traceId, spanId, traceFlags, traceState } = this.span.spanContext();
+    engine.replySpan(ticket, traceId, spanId, traceFlags, traceState?.serialize() ?? '');
+  }
+
+  /**
+   * Records an attempt under this span, or ends it.
+   * @param {number} event
+   * @param {any} record
+   */
+  handle(event, { name, attributes, duration, is_error }) {
+    let { span } = this;
+    if (event === ATTEMPT_SPAN) {
+      span = this.tracer.startSpan(
+        name,
+        { startTime: Date.now() - duration * 1000 },
+        this.context.setValue(SPAN, span),
+      );
+    }
+    span.setAttributes(attributes);
+    if (is_error) span.setStatus({ code: ERROR });
+    span.end();
+  }
 }
 
-/**
- * @param {any} span
- * @param {any} failure
- */
-function end(span, failure) {
-  if (failure?.kind) span.setStatus({ code: ERROR }).setAttribute('error.type', failure.kind);
-  if (failure?.outcome) span.setAttribute('steadycall.outcome', failure.outcome);
-  span.end();
-}
-
-module.exports = { start };
+module.exports = { Span };

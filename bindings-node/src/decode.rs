@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use napi::bindgen_prelude::{FnArgs, FunctionRef};
 use napi::{Env, Result};
-use steadycall::host::{self, Decode};
+use steadycall_host::{self as host, Decode};
 
 use crate::text::Outgoing;
 
@@ -21,12 +21,6 @@ pub struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub fn new(env: &'a Env, parse: &'a Parse) -> Self {
         Self { env, parse }
-    }
-
-    /// Gives JavaScript a record, and returns `then`.
-    pub fn give<T>(&mut self, record: &impl serde::Serialize, then: T) -> T {
-        host::record(self, record);
-        then
     }
 
     fn parse(&self, text: &str, mark: Option<String>) -> Result<bool> {

@@ -1,37 +1,30 @@
 //! The native half of the npm package.
 //!
-//! Calls are known to JavaScript by number, and values reach it through its own `JSON.parse`:
+//! Tasks are known to JavaScript by number, and values reach it through its own `JSON.parse`:
 //! wrapped objects and values built through N-API are several times slower.
 
-mod batch;
 mod decode;
-mod journal;
-mod pages;
 mod text;
-mod token;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use napi::Env;
 use napi::bindgen_prelude::{Buffer, External, Function, FunctionRef, Uint8ArraySlice};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
-use napi::{Env, Result};
 use napi_derive::napi;
-use steadycall::host::{
-    Asking, Batch, Call, Dialect, Job, LookupAnswer, Operation, Queue, Running, Scope, Service,
-    Step,
+use steadycall::{Body, Error, Json};
+use steadycall_host::{
+    self as host, EventKind, Flags, Host, Operation, Queue, Running, Scope, Service, SpanContext,
+    Step, Task, TokenRequest, Verb,
 };
-use steadycall::{Body, Error, Json, Options};
 
 use decode::{Parse, Parser};
 use text::Incoming;
 
-/// What `step` asks of JavaScript; `calling.js` has the same numbers.
-const DONE: u32 = 0;
-const WAIT: u32 = 1;
-const FAILED: u32 = 2;
-const RECONCILE: u32 = 3;
-const ERROR: u32 = 4;
+/// Tickets stay within the small integers, which V8 does not allocate.
+const TICKETS: u32 = 1 << 30;
 
 /// One for each thread that loads the addon.
 ///
@@ -41,11 +34,11 @@ const ERROR: u32 = 4;
 pub struct Engine {
     parse: Parse,
     queue: Queue,
-    calls: HashMap<u32, (Job, Option<Running>)>,
-    batches: HashMap<u32, Batch>,
-    askings: HashMap<u32, Asking>,
+    tasks: HashMap<u32, (Option<Running>, Task)>,
     last_ticket: u32,
+    /// What goes with the last event.
     error_body: Vec<u8>,
+    token_request: Option<TokenRequest>,
 }
 
 #[napi(object)]
@@ -63,14 +56,14 @@ impl Engine {
     pub fn new(
         parse: FunctionRef<decode::Arguments, bool>,
         wake: Function<(), ()>,
-    ) -> Result<Self> {
+    ) -> napi::Result<Self> {
         // Weak, so that an idle client does not keep the process alive.
         let wake = wake.build_threadsafe_function::<()>().weak::<true>().build()?;
         let queue = Queue::new(move || {
             wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
-        let (calls, batches, askings) = Default::default();
-        Ok(Self { parse, queue, calls, batches, askings, last_ticket: 0, error_body: Vec::new() })
+        let (tasks, error_body) = Default::default();
+        Ok(Self { parse, queue, tasks, last_ticket: 0, error_body, token_request: None })
     }
 
     #[napi(catch_unwind)]
@@ -82,11 +75,10 @@ impl Engine {
         extra_ca_file: Option<String>,
         asks_for_token: bool,
     ) -> Option<External<Arc<Service>>> {
-        let service =
-            Options::from_json(&options, Scope::Client, Dialect::Camel).and_then(|options| {
-                let options = options.api_key_from_host(asks_for_token);
-                Service::new(&endpoint, options, extra_ca_file.as_deref())
-            });
+        let service = Host::NODE.options(Some(&options), Scope::Client).and_then(|options| {
+            let options = options.api_key_from_host(asks_for_token);
+            Service::new(&endpoint, options, extra_ca_file.as_deref())
+        });
         self.or_report(env, service).map(External::new)
     }
 
@@ -101,22 +93,27 @@ impl Engine {
         env: &Env,
         variables: HashMap<String, String>,
     ) -> Option<Vec<String>> {
-        let pair = Service::prynt_environment(|name| variables.get(name).cloned());
+        let pair = host::prynt_environment(|name| variables.get(name).cloned());
         self.or_report(env, pair).map(|(endpoint, token)| vec![endpoint, token])
     }
 
     #[napi(catch_unwind)]
-    pub fn graphql(
+    #[expect(clippy::too_many_arguments, reason = "reading them from an object is slower")]
+    pub fn start(
         &mut self,
         env: &Env,
         service: &External<Arc<Service>>,
-        query: String,
+        verb: u8,
+        text: String,
         variables: Option<Incoming>,
         options: Option<String>,
-        can_reconcile: bool,
+        hooks: u8,
     ) -> Option<u32> {
-        let operation = Operation::Graphql { query: &query, variables: variables.map(Json::from) };
-        self.begin(env, service, operation, options, can_reconcile)
+        let (verb, input) = (Verb::from_number(verb)?, (&*text, variables.map(Json::from)));
+        let task = Host::NODE.options(options.as_deref(), verb.scope()).and_then(|options| {
+            Task::start(Host::NODE, service, verb, input, options, flags(hooks))
+        });
+        self.keep(env, task)
     }
 
     #[napi(catch_unwind)]
@@ -126,40 +123,46 @@ impl Engine {
         service: &External<Arc<Service>>,
         request: HttpRequest,
         options: Option<String>,
-        can_reconcile: bool,
+        hooks: u8,
     ) -> Option<u32> {
-        let HttpRequest { method, path, query, json, body } = request;
-        let body = self.or_report(
-            env,
-            Body::either(json.map(Json::from_host), body.map(|body| body.to_vec())),
-        )?;
-        let operation = Operation::Http {
-            method: &method,
-            path: &path,
-            query: query.map(Json::from_host),
-            body,
+        let start = || {
+            let HttpRequest { method, path, query, json, body } = request;
+            let body = Body::either(json.map(Json::from_host), body.map(|body| body.to_vec()))?;
+            let query = query.map(Json::from_host);
+            let operation = Operation::Http { method: &method, path: &path, query, body };
+            let options = Host::NODE.options(options.as_deref(), Scope::Call)?;
+            Task::call(service, operation, &options, flags(hooks))
         };
-        self.begin(env, service, operation, options, can_reconcile)
+        self.keep(env, start())
     }
 
     #[napi(catch_unwind)]
-    pub fn step(&mut self, env: &Env, ticket: u32) -> Option<u32> {
-        let (call, running) = self.calls.get_mut(&ticket)?;
+    pub fn next(&mut self, env: &Env, ticket: u32) -> Option<u8> {
+        let (running, task) = self.tasks.get_mut(&ticket)?;
         let mut parser = Parser::new(env, &self.parse);
-        Some(match call.step(&mut parser) {
-            Step::Io(io) => {
-                *running = Some(self.queue.submit(io, ticket));
-                WAIT
+        let kind = match task.next(&mut parser) {
+            Step::Wait(wait) => {
+                *running = self.queue.submit(wait, ticket);
+                EventKind::Wait
             }
-            Step::Failed(attempt) => parser.give(&attempt, FAILED),
-            Step::Reconcile => RECONCILE,
-            Step::Token(asking) => self.ask_for_token(ticket, asking),
-            Step::Done(Ok(())) => DONE,
-            Step::Done(Err(error)) => {
+            Step::NeedToken(request) => {
+                self.token_request = Some(request);
+                EventKind::NeedToken
+            }
+            Step::Failure(error) => {
                 self.error_body = error.body.to_vec();
-                parser.give(&error, ERROR)
+                host::error_record(&mut parser, &error);
+                EventKind::Failure
             }
-        })
+            Step::Other(kind, _) => kind,
+        };
+        Some(kind as u8)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn report(&mut self, env: &Env, ticket: u32) -> Option<u8> {
+        let (_, task) = self.tasks.get_mut(&ticket)?;
+        Some(task.report(&mut Parser::new(env, &self.parse))?.0 as u8)
     }
 
     #[napi(catch_unwind)]
@@ -167,103 +170,134 @@ impl Engine {
         self.queue.take_ready()
     }
 
-    /// Returns whether the write was found. `result` is missing if it has no JSON form.
-    #[napi(catch_unwind)]
-    pub fn looked_up(
-        &mut self,
-        ticket: u32,
-        has_result: bool,
-        result: Option<String>,
-        absent: bool,
-    ) -> bool {
-        let result = result.map(Json::from_host).ok_or_else(|| Error::input("it is not JSON"));
-        let answer = LookupAnswer { found: has_result.then_some(result), absent };
-        self.call(ticket).is_some_and(|call| call.looked_up(answer))
-    }
-
-    /// The body of the reply behind the error that a step last gave.
     #[napi(catch_unwind)]
     pub fn take_error_body(&mut self) -> Buffer {
         std::mem::take(&mut self.error_body).into()
     }
 
-    /// Gives its span's name and attributes, or null for a batch or a chore.
+    /// It outlives its task, so that aborting one call does not make the others ask again.
     #[napi(catch_unwind)]
-    pub fn span(&mut self, env: &Env, ticket: u32) {
-        let span = self.call(ticket).map(|call| call.span());
-        Parser::new(env, &self.parse).give(&span, ());
+    pub fn take_token_request(&mut self) -> External<Cell<Option<TokenRequest>>> {
+        External::new(Cell::new(self.token_request.take()))
     }
 
     #[napi(catch_unwind)]
-    pub fn trace(&mut self, ticket: u32, traceparent: String, tracestate: String) {
-        self.call(ticket).into_iter().for_each(|call| call.trace(&traceparent, &tracestate));
-        self.batches.entry(ticket).and_modify(|batch| batch.trace(traceparent, tracestate));
+    pub fn reply_token(
+        &self,
+        request: &External<Cell<Option<TokenRequest>>>,
+        token: Option<String>,
+        why_not: String,
+    ) {
+        if let Some(request) = request.take() {
+            request.answer(token.as_deref().ok_or(&why_not));
+        }
+    }
+
+    /// `result` is missing if it has no JSON form.
+    #[napi(catch_unwind)]
+    pub fn reply_lookup(
+        &mut self,
+        ticket: u32,
+        has_result: bool,
+        result: Option<String>,
+        absent: bool,
+    ) -> Option<bool> {
+        let result = result.map(Json::from_host).ok_or_else(|| Error::input("it is not JSON"));
+        Some(self.task(ticket)?.reply_lookup(has_result.then_some(result), absent))
     }
 
     #[napi(catch_unwind)]
-    pub fn cancel(&mut self, env: &Env, ticket: u32) {
-        if let Some((mut call, _running)) = self.calls.remove(&ticket) {
-            Parser::new(env, &self.parse).give(&call.cancel(), ());
+    pub fn reply_item(
+        &mut self,
+        ticket: u32,
+        query: String,
+        variables: Option<Incoming>,
+        options: Option<String>,
+    ) {
+        let operation = Operation::Graphql { query: &query, variables: variables.map(Json::from) };
+        let item = Host::NODE.options(options.as_deref(), Scope::Call).map(|it| (operation, it));
+        if let Some(task) = self.task(ticket) {
+            task.reply_item(Some(item));
+        }
+    }
+
+    /// With a reason for an item that cannot be used, and without one after the last.
+    #[napi(catch_unwind)]
+    pub fn reply_no_item(&mut self, ticket: u32, why: Option<String>) {
+        if let Some(task) = self.task(ticket) {
+            task.reply_item(why.map(|why| Err(Error::input(why))));
         }
     }
 
     #[napi(catch_unwind)]
-    pub fn successful_attempt(&mut self, env: &Env, ticket: u32) {
-        let attempt = self.call(ticket).and_then(|call| call.successful_attempt());
-        let attempt =
-            attempt.or_else(|| self.batches.get(&ticket)?.last_success()?.successful_attempt());
-        Parser::new(env, &self.parse).give(&attempt, ());
+    pub fn reply_span(
+        &mut self,
+        ticket: u32,
+        trace_id: String,
+        span_id: String,
+        flags: u8,
+        state: String,
+    ) {
+        if let Some(task) = self.task(ticket) {
+            task.reply_span(&SpanContext {
+                trace_id: &trace_id,
+                span_id: &span_id,
+                flags,
+                state: &state,
+            });
+        }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn stop(&mut self, ticket: u32) {
+        if let Some((running, task)) = self.tasks.get_mut(&ticket) {
+            task.stop();
+            *running = None;
+        }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn cancel(&mut self, ticket: u32) {
+        self.task(ticket).and_then(Task::cancel);
     }
 
     /// Gives the response's record, and returns its body.
     #[napi(catch_unwind)]
     pub fn response(&mut self, env: &Env, ticket: u32) -> Option<Buffer> {
-        let response = self.call(ticket)?.response(());
-        Parser::new(env, &self.parse).give(&response, ());
+        let response = self.task(ticket)?.response()?;
+        host::record(&mut Parser::new(env, &self.parse), &response);
         Some(Vec::from(response.body).into())
     }
 
     #[napi(catch_unwind)]
+    pub fn cursor(&mut self, ticket: u32, left: u32) -> Option<String> {
+        self.task(ticket)?.cursor(left as usize)
+    }
+
+    #[napi(catch_unwind)]
     pub fn release(&mut self, ticket: u32) {
-        self.calls.remove(&ticket);
+        self.tasks.remove(&ticket);
     }
 }
 
 impl Engine {
-    fn begin(
-        &mut self,
-        env: &Env,
-        service: &Arc<Service>,
-        operation: Operation,
-        options: Option<String>,
-        can_reconcile: bool,
-    ) -> Option<u32> {
-        let call = read_options(options, Scope::Call)
-            .and_then(|options| Call::new(service, operation, &options, can_reconcile));
-        self.keep(env, call.map(Job::Call))
+    fn keep(&mut self, env: &Env, task: Result<Task, Error>) -> Option<u32> {
+        let task = self.or_report(env, task)?;
+        self.last_ticket = (self.last_ticket + 1) % TICKETS;
+        self.tasks.insert(self.last_ticket, (None, task));
+        Some(self.last_ticket)
     }
 
-    fn keep(&mut self, env: &Env, job: std::result::Result<Job, Error>) -> Option<u32> {
-        let (job, ticket) = (self.or_report(env, job)?, self.next_ticket());
-        self.calls.insert(ticket, (job, None));
-        Some(ticket)
+    fn task(&mut self, ticket: u32) -> Option<&mut Task> {
+        Some(&mut self.tasks.get_mut(&ticket)?.1)
     }
 
-    fn call(&mut self, ticket: u32) -> Option<&mut Call> {
-        self.calls.get_mut(&ticket)?.0.call()
-    }
-
-    fn next_ticket(&mut self) -> u32 {
-        // Kept within the small integers, which V8 does not allocate.
-        self.last_ticket = (self.last_ticket + 1) % (1 << 30);
-        self.last_ticket
-    }
-
-    fn or_report<T>(&self, env: &Env, result: std::result::Result<T, Error>) -> Option<T> {
-        result.map_err(|error| Parser::new(env, &self.parse).give(&error, ())).ok()
+    fn or_report<T>(&self, env: &Env, result: Result<T, Error>) -> Option<T> {
+        result.map_err(|error| host::record(&mut Parser::new(env, &self.parse), &error)).ok()
     }
 }
 
-fn read_options(json: Option<String>, scope: Scope) -> std::result::Result<Options, Error> {
-    json.map_or(Ok(Options::new()), |json| Options::from_json(&json, scope, Dialect::Camel))
+/// The bits say whether there is a `reconcile`, an `onAttempt` and a tracer.
+fn flags(bits: u8) -> Flags {
+    Flags { can_reconcile: bits & 1 != 0, has_on_attempt: bits & 2 != 0, has_tracer: bits & 4 != 0 }
 }

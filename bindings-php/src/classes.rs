@@ -7,17 +7,17 @@ use std::sync::Mutex;
 use ext_php_rs::builders::{ClassBuilder, FunctionBuilder};
 use ext_php_rs::exception::PhpException;
 use ext_php_rs::flags::{DataType, MethodFlags};
-use ext_php_rs::types::{ZendHashTable, ZendObject, Zval};
+use ext_php_rs::types::{ZendObject, Zval};
 use ext_php_rs::zend::{ClassEntry, ExecuteData, ExecutorGlobals, ce};
 use ext_php_rs::zend_fastcall;
-use steadycall::host::Dialect;
-use steadycall::{Attempt, Category, Error, Response};
+use steadycall::{Category, Error, Response};
+use steadycall_host::Dialect;
+use steadycall_host::records::{self, ATTEMPT, DRAINED, ENTRY, RESPONSE, Record, Type};
 
 use crate::decode;
 use crate::engine::{self, ToZval};
 
 const ERROR: &str = "Steadycall\\SteadycallError";
-const RESPONSE: &str = "Steadycall\\Response";
 const SUBCLASSES: [(Category, &str); 4] = [
     (Category::Input, "Steadycall\\InputError"),
     (Category::Refused, "Steadycall\\RefusedError"),
@@ -27,20 +27,6 @@ const SUBCLASSES: [(Category, &str); 4] = [
 
 /// `Exception` has a `$code` of its own, an integer, so ours lives here and `code()` gives it.
 const CODE_PROPERTY: &str = "errorCode";
-const ERROR_FIELDS: &str = "kind sub_code params request_id status headers errors data outcome attempts idempotency_key retry_after safe_to_repeat";
-const RESPONSE_FIELDS: &str =
-    "extensions status headers request_id attempts idempotency_key reconciled replayed";
-
-/// A class that only holds a record's fields: its name, and theirs.
-type Plain = (&'static str, &'static str);
-const ATTEMPT: Plain =
-    ("Steadycall\\Attempt", "number kind status code sub_code request_id duration wait message");
-pub const DRAINED: Plain = ("Steadycall\\Drained", "delivered failed in_doubt waiting");
-pub const ENTRY: Plain = (
-    "Steadycall\\Entry",
-    "operation_id state outcome origin account group idempotency_key attempt_count created_at \
-     first_sent_at updated_at due_at problem data errors",
-);
 
 struct Registered(&'static ClassEntry);
 // SAFETY: an internal class does not change after the module has started.
@@ -53,9 +39,20 @@ fn class(name: &str) -> &'static ClassEntry {
     classes.iter().rfind(|class| class.0.name() == Some(name)).expect("registered at start").0
 }
 
-fn keep<T>(class: &'static mut ClassEntry, argument_tables: T, fields: &str) {
-    for field in fields.split_whitespace() {
-        engine::declare_readonly(class, &Dialect::camel(field), true);
+fn class_name(record: &Record) -> String {
+    format!("Steadycall\\{}", record.name)
+}
+
+fn property(field: &str, class: &ClassEntry) -> String {
+    let is_code = field == "code" && class.name() == Some(ERROR);
+    if is_code { CODE_PROPERTY.into() } else { Dialect::camel(field) }
+}
+
+fn keep<T>(class: &'static mut ClassEntry, argument_tables: T) {
+    let record = records::ALL.into_iter().find(|record| class.name() == Some(&class_name(record)));
+    for field in record.iter().flat_map(|record| record.fields) {
+        let name = property(field.name, class);
+        engine::declare_readonly(class, &name, name != CODE_PROPERTY);
     }
     // PHP points into these for as long as it runs.
     std::mem::forget(argument_tables);
@@ -63,33 +60,21 @@ fn keep<T>(class: &'static mut ClassEntry, argument_tables: T, fields: &str) {
 }
 
 pub fn register() -> ext_php_rs::error::Result<()> {
-    ClassBuilder::new(ATTEMPT.0)
-        .registration(|class, tables| keep(class, tables, ATTEMPT.1))
-        .register()?;
-    ClassBuilder::new(DRAINED.0)
-        .registration(|class, tables| keep(class, tables, DRAINED.1))
-        .register()?;
-    ClassBuilder::new(ENTRY.0)
-        .registration(|class, tables| keep(class, tables, ENTRY.1))
-        .register()?;
-    ClassBuilder::new(RESPONSE)
-        .registration(|class, tables| keep(class, tables, &format!("data {RESPONSE_FIELDS} body")))
-        .register()?;
+    for record in [ATTEMPT, DRAINED, ENTRY, RESPONSE] {
+        ClassBuilder::new(class_name(&record)).registration(keep).register()?;
+    }
     let getter =
         |name, handler| FunctionBuilder::new(name, handler).returns(DataType::String, false, true);
     ClassBuilder::new(ERROR)
         .extends((engine::runtime_exception, "\\RuntimeException"))
         .method(getter("code", code), MethodFlags::Public)
         .method(getter("subCode", sub_code), MethodFlags::Public)
-        .registration(|class, tables| {
-            engine::declare_readonly(class, CODE_PROPERTY, false);
-            keep(class, tables, &format!("{ERROR_FIELDS} body"));
-        })
+        .registration(keep)
         .register()?;
     engine::alias("Steadycall\\Prynt\\PryntApiError", class(ERROR));
     SUBCLASSES.iter().try_for_each(|(_, name)| {
         let subclass = ClassBuilder::new(*name).extends((|| class(ERROR), ERROR));
-        subclass.registration(|class, tables| keep(class, tables, "")).register()
+        subclass.registration(keep).register()
     })
 }
 
@@ -105,42 +90,35 @@ zend_fastcall! {
     }
 }
 
-/// Copies a record's fields to an object whose class is, or extends, `scope`.
-fn fill(scope: &ClassEntry, object: &mut ZendObject, fields: &str, record: &Zval) {
-    for field in fields.split_whitespace() {
-        let Some(value) = record.array().and_then(|record| record.get(field)) else { continue };
+/// Copies a record's values to an object of its class or a subclass. `own` stand in for some of them.
+fn fill(record: &Record, object: &mut ZendObject, values: &Zval, own: &[(&str, &Zval)]) {
+    let scope = class(&class_name(record));
+    for field in record.fields {
+        let own = own.iter().find(|(name, _)| *name == field.name).map(|(_, value)| *value);
+        let Some(value) = own.or_else(|| values.array()?.get(field.name)) else { continue };
         let value = match value.array() {
-            Some(records) if field == "attempts" => {
-                let mut attempts = ZendHashTable::new();
-                records.values().for_each(|record| drop(attempts.push(plain(ATTEMPT, record))));
-                attempts.zval()
+            Some(attempts) if field.kind == Type::Attempts => {
+                attempts.values().map(|attempt| plain(&ATTEMPT, attempt)).collect::<Vec<_>>().zval()
             }
             _ => value.shallow_clone(),
         };
-        engine::set_property(scope, object, &Dialect::camel(field), &value);
+        engine::set_property(scope, object, &property(field.name, scope), &value);
     }
 }
 
-/// Null for a record that is null.
-pub fn plain((name, fields): Plain, record: &Zval) -> Zval {
-    if !record.is_array() {
-        return Zval::null();
-    }
-    let mut object = ZendObject::new(class(name));
-    fill(class(name), &mut object, fields, record);
-    object.zval()
-}
-
-pub fn attempt(attempt: &Attempt) -> Zval {
-    plain(ATTEMPT, &decode::record(attempt))
+/// Null for values that are null.
+pub fn plain(record: &Record, values: &Zval) -> Zval {
+    if values.is_array() { object(record, values, &[]) } else { Zval::null() }
 }
 
 pub fn response(response: &Response<()>, data: &Zval) -> Zval {
-    let scope = class(RESPONSE);
-    let mut object = ZendObject::new(scope);
-    fill(scope, &mut object, RESPONSE_FIELDS, &decode::record(response));
-    engine::set_property(scope, &mut object, "data", data);
-    engine::set_property(scope, &mut object, "body", &decode::bytes(&response.body));
+    let own = [("data", data), ("body", &decode::bytes(&response.body))];
+    object(&RESPONSE, &decode::record(response), &own)
+}
+
+fn object(record: &Record, values: &Zval, own: &[(&str, &Zval)]) -> Zval {
+    let mut object = ZendObject::new(class(&class_name(record)));
+    fill(record, &mut object, values, own);
     object.zval()
 }
 
@@ -164,9 +142,8 @@ pub fn error_object(error: &Error) -> Zval {
     let mut object = ZendObject::new(subclass);
     ExecutorGlobals::get_mut().exception_ignore_args = ignored;
 
-    fill(class(ERROR), &mut object, ERROR_FIELDS, &decode::record(error));
-    engine::set_property(class(ERROR), &mut object, "body", &decode::bytes(&error.body));
-    engine::set_property(class(ERROR), &mut object, CODE_PROPERTY, &error.code.clone().zval());
+    let body = decode::bytes(&error.body);
+    fill(&records::ERROR, &mut object, &decode::record(error), &[("body", &body)]);
     engine::set_property(ce::exception(), &mut object, "message", &error.message.as_str().zval());
     object.zval()
 }

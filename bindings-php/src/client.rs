@@ -1,22 +1,22 @@
-//! `Steadycall\Client`. Arguments are taken untyped, so that bad input is our own error.
+//! `Steadycall\Client`.
 
 use std::sync::Arc;
 
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
-use steadycall::host::{Call, Dialect, Job, Operation, Pager, Scope, Service};
 use steadycall::{Body, Error, Options};
+use steadycall_host::{Operation, Scope, Service, Task, Verb};
 
+use crate::arguments::{HOOKS, Input, given, input, member, read_options, text};
 use crate::batch::Batch;
-use crate::calling::{Hooks, finish};
 use crate::classes::{self, exception};
+use crate::driver::{Driver, Hooks};
 use crate::journal::Journal;
 use crate::pages::Pages;
 use crate::{encode, engine};
 
-pub const CLIENT_HOOKS: [&str; 2] = ["logger", "on_attempt"];
+const CLIENT_HOOKS: [&str; 2] = ["logger", "on_attempt"];
 const CLIENT_FUNCTIONS: [&str; 3] = ["logger", "on_attempt", "api_key"];
-const CALL_HOOKS: [&str; 3] = ["logger", "on_attempt", "reconcile"];
 const HTTP_EXTRAS: [&str; 6] = ["logger", "on_attempt", "reconcile", "query", "json", "body"];
 
 #[php_class]
@@ -51,9 +51,7 @@ impl Client {
         idempotencyKey: Option<&Zval>,
         options: Option<&Zval>,
     ) -> PhpResult<Zval> {
-        let (mut call, hooks) =
-            self.graphql(query, variables, idempotencyKey, options).map_err(exception)?;
-        finish(&mut call, &hooks)
+        self.graphql(query, variables, idempotencyKey, options).map_err(exception)?.data()
     }
 
     pub fn execute(
@@ -68,7 +66,7 @@ impl Client {
 
     pub fn http(&self, method: &Zval, path: &Zval, options: Option<&Zval>) -> PhpResult<Zval> {
         let begin = || {
-            let extra = |name| given(options?.array()?.get(name));
+            let extra = |name| member(options?, name);
             let json = extra("json").map(|json| encode::json("json", json)).transpose()?;
             let bytes = extra("body")
                 .map(|body| body.zend_str().ok_or_else(|| Error::input("body must be a string")));
@@ -81,18 +79,16 @@ impl Client {
                     bytes.transpose()?.map(|bytes| bytes.as_bytes().to_vec()),
                 )?,
             };
-            self.begin(operation, &read_options(options, Scope::Call, &HTTP_EXTRAS)?, options)
+            let hooks = Hooks::read(options.and_then(Zval::array), &self.hooks)?;
+            let options = read_options(options, Scope::Call, &HTTP_EXTRAS)?;
+            Ok(Driver::new(Task::call(&self.service, operation, &options, hooks.flags())?, hooks))
         };
         detailed(begin())
     }
 
     pub fn batch(&self, items: &Zval, options: Option<&Zval>) -> PhpResult<Batch> {
-        let begin = || {
-            let hooks = Hooks::read(options.and_then(Zval::array), &self.hooks)?;
-            let options = read_options(options, Scope::Batch, &CLIENT_HOOKS)?;
-            Batch::new(&self.service, items, options, hooks)
-        };
-        begin().map_err(exception)
+        let driver = self.start(Verb::Batch, ("", None), options);
+        driver.and_then(|driver| Batch::new(driver, items)).map_err(exception)
     }
 
     pub fn paginate(
@@ -101,12 +97,8 @@ impl Client {
         variables: Option<&Zval>,
         options: Option<&Zval>,
     ) -> PhpResult<Pages> {
-        let begin = || {
-            let hooks = Hooks::read(options.and_then(Zval::array), &self.hooks)?;
-            let options = read_options(options, Scope::Pages, &CLIENT_HOOKS)?;
-            Ok(Pages::new(Pager::new(&self.service, operation(query, variables)?, options)?, hooks))
-        };
-        begin().map_err(exception)
+        let driver = input(query, variables).and_then(|it| self.start(Verb::Paginate, it, options));
+        driver.map(Pages::new).map_err(exception)
     }
 
     pub fn close(&self) {
@@ -128,69 +120,35 @@ impl Client {
         Ok(Self { service: Service::new(endpoint, options, bundle.as_deref())?, hooks })
     }
 
+    fn start(&self, verb: Verb, input: Input, given: Option<&Zval>) -> Result<Driver, Error> {
+        let hooks = Hooks::read(given.and_then(Zval::array), &self.hooks)?;
+        Driver::start(&self.service, verb, input, read_options(given, verb.scope(), &HOOKS)?, hooks)
+    }
+
     fn graphql(
         &self,
         query: &Zval,
         variables: Option<&Zval>,
         key: Option<&Zval>,
         given_options: Option<&Zval>,
-    ) -> Result<(Job, Hooks), Error> {
-        let mut options = read_options(given_options, Scope::Call, &CALL_HOOKS)?;
+    ) -> Result<Driver, Error> {
+        let mut options = read_options(given_options, Scope::Call, &HOOKS)?;
         if let Some(key) = given(key) {
-            if given_options
-                .and_then(|options| given(options.array()?.get("idempotency_key")))
-                .is_some()
-            {
+            if given_options.and_then(|options| member(options, "idempotency_key")).is_some() {
                 return Err(Error::input("idempotency_key is given twice"));
             }
             options = options.idempotency_key(text("idempotency_key", key)?);
         }
-        self.begin(operation(query, variables)?, &options, given_options)
-    }
-
-    fn begin(
-        &self,
-        operation: Operation,
-        options: &Options,
-        given: Option<&Zval>,
-    ) -> Result<(Job, Hooks), Error> {
-        let hooks = Hooks::read(given.and_then(Zval::array), &self.hooks)?;
-        let call = Call::new(&self.service, operation, options, hooks.reconcile.is_some())?;
-        Ok((Job::Call(call), hooks))
+        let hooks = Hooks::read(given_options.and_then(Zval::array), &self.hooks)?;
+        Driver::start(&self.service, Verb::Request, input(query, variables)?, options, hooks)
     }
 }
 
-fn detailed(begun: Result<(Job, Hooks), Error>) -> PhpResult<Zval> {
-    let (mut call, hooks) = begun.map_err(exception)?;
-    let data = finish(&mut call, &hooks)?;
-    Ok(call.call().map_or_else(Zval::null, |call| classes::response(&call.response(()), &data)))
-}
-
-pub fn operation<'a>(query: &'a Zval, variables: Option<&Zval>) -> Result<Operation<'a>, Error> {
-    let variables = given(variables).map(|variables| encode::map("variables", variables, &[]));
-    Ok(Operation::Graphql { query: text("query", query)?, variables: variables.transpose()? })
-}
-
-pub fn given(value: Option<&Zval>) -> Option<&Zval> {
-    value.map(Zval::dereference).filter(|value| !value.is_null())
-}
-
-pub fn read_options(
-    options: Option<&Zval>,
-    scope: Scope,
-    except: &[&str],
-) -> Result<Options, Error> {
-    match given(options) {
-        Some(options) if !options.is_array() => Err(Error::input("options must be an array")),
-        Some(options) => Options::from_json(
-            encode::map("options", options, except)?.as_str(),
-            scope,
-            Dialect::Snake,
-        ),
-        None => Ok(Options::new()),
-    }
-}
-
-pub fn text<'a>(name: &str, value: &'a Zval) -> Result<&'a str, Error> {
-    value.str().ok_or_else(|| Error::input(format!("{name} must be a string of valid UTF-8")))
+fn detailed(driver: Result<Driver, Error>) -> PhpResult<Zval> {
+    let mut driver = driver.map_err(exception)?;
+    let data = driver.data()?;
+    Ok(driver
+        .task
+        .response()
+        .map_or_else(Zval::null, |response| classes::response(&response, &data)))
 }

@@ -6,7 +6,7 @@ use std::vec::Drain;
 use ext_php_rs::boxed::ZBox;
 use ext_php_rs::ffi;
 use ext_php_rs::types::{ZendEmptyArray, ZendHashTable, ZendStr, Zval};
-use steadycall::host::{self, Builder, Building};
+use steadycall_host::{self as host, Builder, Building};
 
 use crate::engine::ToZval;
 

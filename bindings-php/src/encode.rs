@@ -3,8 +3,8 @@
 use ext_php_rs::ffi;
 use ext_php_rs::types::{ZendHashTable, ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::{ClassEntry, ce};
-use steadycall::host::{Encoder, Unencodable};
 use steadycall::{Error, Json};
+use steadycall_host::{Encoder, Unencodable};
 
 use crate::engine::{self, Thrown};
 use crate::entries::{Name, entries, is_list};
@@ -13,17 +13,18 @@ type Written = Result<(), Unencodable>;
 
 /// `root` is what an error calls the value.
 pub fn json(root: &str, given: &Zval) -> Result<Json, Error> {
-    Encoder::run(root, |encoder| value(encoder, given))
+    Ok(Encoder::run(root, |encoder| value(encoder, given))?)
 }
 
 /// As [`json`], but an empty array is an object, and the members named in `except` are left out.
 pub fn map(root: &str, given: &Zval, except: &[&str]) -> Result<Json, Error> {
-    Encoder::run(root, |encoder| match given.dereference().array() {
+    let json = Encoder::run(root, |encoder| match given.dereference().array() {
         Some(array) if array.is_empty() || !is_list(array) => {
             members(encoder, array, |name| !except.contains(&name))
         }
         _ => value(encoder, given),
-    })
+    });
+    Ok(json?)
 }
 
 fn value(encoder: &mut Encoder, given: &Zval) -> Written {

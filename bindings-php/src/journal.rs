@@ -1,18 +1,17 @@
 //! `Steadycall\Journal`: writes that are recorded now, and delivered by a worker.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
 use steadycall::Error;
-use steadycall::host::journal::Placeholders;
-use steadycall::host::{Chore, Job, Outbox, Scope, Service};
+use steadycall_host::records::{DRAINED, ENTRY};
+use steadycall_host::{Service, Verb};
 
-use crate::calling::{Hooks, finish};
-use crate::classes::{self, exception};
-use crate::client::{CLIENT_HOOKS, operation, read_options, text};
-use crate::decode;
+use crate::arguments::{HOOKS, Input, input, member, read_options, text};
+use crate::classes::{exception, plain};
+use crate::driver::{Driver, Hooks};
+use crate::engine::ToZval;
 
 #[php_class]
 #[php(name = "Steadycall\\Journal")]
@@ -24,63 +23,37 @@ pub struct Journal {
 #[php_impl]
 impl Journal {
     pub fn enqueue(&self, query: &Zval, variables: &Zval, options: &Zval) -> PhpResult<Zval> {
-        let record = self.run(&self.hooks, |outbox| {
-            outbox.enqueue(
-                operation(query, Some(variables))?,
-                read_options(Some(options), Scope::Enqueue, &[])?,
-            )
-        });
-        Ok(classes::plain(classes::ENTRY, &record?))
+        Ok(plain(&ENTRY, &self.run(Verb::Enqueue, input(query, Some(variables)), Some(options))?))
     }
 
     pub fn insert(&self, query: &Zval, variables: &Zval, options: &Zval) -> PhpResult<Zval> {
-        let make = || {
-            let options = read_options(Some(options), Scope::Enqueue, &[])?;
-            Outbox::of(&self.service)?.insert(
-                operation(query, Some(variables))?,
-                options,
-                Some(Placeholders::Question),
-            )
-        };
-        make()
-            .map(|statement| decode::record(&(statement.sql, statement.params)))
-            .map_err(exception)
+        let statement = self.run(Verb::Insert, input(query, Some(variables)), Some(options))?;
+        let parts = ["sql", "params"].map(|name| member(&statement, name).map(Zval::shallow_clone));
+        Ok(Vec::from(parts).zval())
     }
 
     pub fn get(&self, operationId: &Zval) -> PhpResult<Zval> {
-        let record = self.run(&self.hooks, |outbox| outbox.get(text("operation_id", operationId)?));
-        Ok(classes::plain(classes::ENTRY, &record?))
+        let id = text("operation_id", operationId).map(|id| (id, None));
+        Ok(plain(&ENTRY, &self.run(Verb::Get, id, None)?))
     }
 
     pub fn drain(&self, options: Option<&Zval>) -> PhpResult<Zval> {
-        let hooks = Hooks::read(options.and_then(Zval::array), &self.hooks).map_err(exception)?;
-        let record = self.run(&hooks, |outbox| {
-            outbox.drain(read_options(options, Scope::Drain, &CLIENT_HOOKS)?, false)
-        });
-        Ok(classes::plain(classes::DRAINED, &record?))
+        Ok(plain(&DRAINED, &self.run(Verb::Drain, Ok(("", None)), options)?))
     }
 }
 
 impl Journal {
     fn run(
         &self,
-        hooks: &Hooks,
-        verb: impl FnOnce(Outbox) -> Result<Chore, Error>,
+        verb: Verb,
+        input: Result<Input, Error>,
+        given: Option<&Zval>,
     ) -> PhpResult<Zval> {
-        let chore = Outbox::of(&self.service).and_then(verb).map_err(exception)?;
-        RUNNING.with_borrow_mut(|running| running.push(chore.clone()));
-        let result = finish(&mut Job::Chore(chore), hooks);
-        RUNNING.with_borrow_mut(Vec::pop);
-        result
+        let start = || {
+            let hooks = Hooks::read(given.and_then(Zval::array), &self.hooks)?;
+            let options = read_options(given, verb.scope(), &HOOKS)?;
+            Driver::start(&self.service, verb, input?, options, hooks)
+        };
+        start().map_err(exception)?.data()
     }
-}
-
-thread_local! {
-    /// A fatal error skips the dropping of a chore, which would then outlive its page.
-    static RUNNING: RefCell<Vec<Chore>> = const { RefCell::new(Vec::new()) };
-}
-
-pub extern "C" fn end_page(_kind: i32, _module: i32) -> i32 {
-    RUNNING.take();
-    0
 }

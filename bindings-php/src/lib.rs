@@ -6,11 +6,12 @@
 #![cfg_attr(windows, feature(abi_vectorcall))]
 #![allow(non_snake_case, reason = "PHP's named arguments take their names from ours")]
 
+mod arguments;
 mod batch;
-mod calling;
 mod classes;
 mod client;
 mod decode;
+mod driver;
 mod encode;
 mod engine;
 mod entries;
@@ -31,7 +32,7 @@ fn startup(_kind: i32, _module: i32) -> i32 {
 pub fn module(module: ModuleBuilder) -> ModuleBuilder {
     module
         .name("steadycall")
-        .request_shutdown_function(journal::end_page)
+        .request_shutdown_function(driver::end_page)
         .class::<batch::Batch>()
         .class::<client::Client>()
         .class::<journal::Journal>()

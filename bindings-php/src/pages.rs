@@ -6,25 +6,20 @@ use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::ce;
 use steadycall::Error;
-use steadycall::host::{Job, Pager};
 
-use crate::calling::{Hooks, finish};
 use crate::classes::exception;
+use crate::driver::Driver;
 
 #[php_class]
 #[php(name = "Steadycall\\Pages")]
 #[php(implements(ce = ce::iterator, stub = "\\Iterator"))]
-pub struct Pages {
-    pager: Pager,
-    hooks: Hooks,
-    walk: RefCell<Walk>,
-}
+pub struct Pages(RefCell<Walk>);
 
-#[derive(Default)]
 struct Walk {
+    driver: Driver,
     page: Zval,
-    /// The present node's place in the page, and in the whole walk.
-    place: usize,
+    /// The present node's index in the page, and in the whole walk.
+    index: usize,
     key: i64,
     /// Whether the caller has seen the present node.
     is_taken: bool,
@@ -48,29 +43,31 @@ impl Pages {
     pub fn current(&self) -> PhpResult<Zval> {
         let mut walk = self.fetched()?;
         walk.is_taken = walk.left() > 0;
-        let node = walk.page.array().and_then(|page| page.get_index(walk.place as i64));
+        let node = walk.page.array().and_then(|page| page.get_index(walk.index as i64));
         Ok(node.map_or_else(Zval::null, Zval::shallow_clone))
     }
 
     pub fn next(&self) -> PhpResult<()> {
         let mut walk = self.fetched()?;
-        (walk.place, walk.key, walk.is_taken) = (walk.place + 1, walk.key + 1, false);
+        walk.index += 1;
+        walk.key += 1;
+        walk.is_taken = false;
         Ok(())
     }
 
     pub fn cursor(&self) -> PhpResult<Option<String>> {
         let walk = self.walk()?;
-        Ok(self.pager.cursor(walk.left() - usize::from(walk.is_taken)))
+        Ok(walk.driver.task.cursor(walk.left() - usize::from(walk.is_taken)))
     }
 }
 
 impl Pages {
-    pub fn new(pager: Pager, hooks: Hooks) -> Self {
-        Self { pager, hooks, walk: RefCell::default() }
+    pub fn new(driver: Driver) -> Self {
+        Self(RefCell::new(Walk { driver, page: Zval::new(), index: 0, key: 0, is_taken: false }))
     }
 
     fn walk(&self) -> PhpResult<RefMut<'_, Walk>> {
-        self.walk
+        self.0
             .try_borrow_mut()
             .map_err(|_| exception(Error::input("pages cannot be read from their own hook")))
     }
@@ -78,9 +75,9 @@ impl Pages {
     fn fetched(&self) -> PhpResult<RefMut<'_, Walk>> {
         let mut walk = self.walk()?;
         while walk.left() == 0 {
-            let Some(page) = self.pager.next_page().map_err(exception)? else { break };
-            (walk.page, walk.place) = (finish(&mut Job::Page(page), &self.hooks)?, 0);
-            // The script is exiting.
+            walk.page = walk.driver.data()?;
+            walk.index = 0;
+            // That was the last, or the script is exiting.
             if walk.page.is_null() {
                 break;
             }
@@ -91,6 +88,6 @@ impl Pages {
 
 impl Walk {
     fn left(&self) -> usize {
-        self.page.array().map_or(0, |page| page.len().saturating_sub(self.place))
+        self.page.array().map_or(0, |page| page.len().saturating_sub(self.index))
     }
 }

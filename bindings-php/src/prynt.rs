@@ -3,11 +3,11 @@
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
 use steadycall::Options;
-use steadycall::host::Service;
+use steadycall_host::prynt_environment;
 
-use crate::calling::Hooks;
 use crate::classes::exception;
 use crate::client::Client;
+use crate::driver::Hooks;
 
 #[php_class]
 #[php(name = "Steadycall\\Prynt\\PryntClient")]
@@ -20,7 +20,7 @@ impl PryntClient {
         let getenv = |name: &str| {
             ZendCallable::try_from_name("getenv").ok()?.try_call(vec![&name]).ok()?.string()
         };
-        let (endpoint, token) = Service::prynt_environment(getenv).map_err(exception)?;
+        let (endpoint, token) = prynt_environment(getenv).map_err(exception)?;
         let options = Options::new().api_key(token).profile("prynt");
         Client::new(&endpoint, options, Hooks::default()).map(Self).map_err(exception)
     }

@@ -5,6 +5,7 @@ namespace Steadycall;
 /** The base of every error. */
 class SteadycallError extends \RuntimeException
 {
+    // generated: SteadycallError
     public readonly string $kind;
     public readonly ?string $subCode;
     public readonly mixed $params;
@@ -16,16 +17,17 @@ class SteadycallError extends \RuntimeException
     public readonly string $body;
     /** @var list<array<string, mixed>> */
     public readonly array $errors;
-    public readonly ?array $data;
+    public readonly mixed $data;
     /** @var 'not_applied'|'partial'|'unknown'|null What became of a write. A read has none. */
     public readonly ?string $outcome;
     /** @var list<Attempt> */
     public readonly array $attempts;
     public readonly ?string $idempotencyKey;
-    /** Seconds to leave the service alone. */
+    /** How long to leave the service alone. */
     public readonly ?float $retryAfter;
-    /** False when making the same call anew could write twice. */
+    /** False when making the same call again could write twice. */
     public readonly bool $safeToRepeat;
+    // generated: end
 
     public function code(): ?string
     {

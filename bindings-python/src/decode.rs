@@ -5,7 +5,7 @@ use std::vec::Drain;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
-use steadycall::host::{self, Builder, Building};
+use steadycall_host::{self as host, Builder, Building};
 
 /// A new dict holds this many members before it has to grow.
 const FITS_NEW_DICT: usize = 5;
@@ -102,4 +102,14 @@ impl<'py> Builder for Values<'py> {
         members.for_each(|(key, value)| set(&dict, key, &value));
         dict.into_any()
     }
+}
+
+/// The classes are Python's own, so that they pickle and can be subclassed.
+pub fn raise(py: Python, error: &steadycall::Error) -> PyErr {
+    let build = || {
+        let record = host::error_record(&mut decoder(py), error);
+        let body = pyo3::types::PyBytes::new(py, &error.body);
+        py.import("steadycall._errors")?.call_method1("from_record", (record, body))
+    };
+    build().map_or_else(|failure| failure, PyErr::from_value)
 }

@@ -5,13 +5,14 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 use steadycall::Json;
-use steadycall::host::{Encoder, Unencodable};
+use steadycall_host::{Encoder, Unencodable};
 
 /// `root` is what an error calls the value.
 pub fn json(root: &str, value: &Bound<PyAny>) -> PyResult<Json> {
     let mut walk = Walk { interrupt: None };
-    Encoder::run(root, |encoder| walk.value(encoder, value))
-        .map_err(|error| walk.interrupt.unwrap_or_else(|| crate::raise(value.py(), &error)))
+    Encoder::run(root, |encoder| walk.value(encoder, value)).map_err(|error| {
+        walk.interrupt.unwrap_or_else(|| crate::decode::raise(value.py(), &error.into()))
+    })
 }
 
 struct Walk {

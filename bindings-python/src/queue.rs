@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use pyo3::prelude::*;
-use steadycall::host;
+use steadycall_host as host;
 
 #[pyclass(frozen, module = "steadycall._native")]
 pub struct Queue {
@@ -17,13 +17,13 @@ impl Queue {
     fn new(socket: u64) -> Self {
         // SAFETY: Python has detached the socket, so it is ours alone.
         #[cfg(unix)]
-        let rope: std::os::unix::net::UnixStream =
+        let socket: std::os::unix::net::UnixStream =
             unsafe { std::os::fd::FromRawFd::from_raw_fd(socket as _) };
         #[cfg(windows)]
-        let rope: std::net::TcpStream =
+        let socket: std::net::TcpStream =
             unsafe { std::os::windows::io::FromRawSocket::from_raw_socket(socket) };
-        // A full or closed socket needs no more ringing.
-        Self { ready: host::Queue::new(move || drop((&rope).write(&[0]))) }
+        // A full or closed socket needs no further byte.
+        Self { ready: host::Queue::new(move || drop((&socket).write(&[0]))) }
     }
 
     fn take_ready(&self) -> Vec<u32> {

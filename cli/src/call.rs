@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use steadycall::host::Operation;
+use steadycall::blocking::Client;
 use steadycall::{Error, Json, Options};
 
 use crate::driver::Driver;
@@ -69,7 +69,7 @@ impl RequestFiles {
     pub fn read<const OWN: u8>(
         &self,
         settings: &Settings<OWN>,
-    ) -> Result<(String, Option<Json>, Options), Error> {
+    ) -> Result<(String, Json, Options), Error> {
         let mut options = settings.own_options()?;
         let Request { query, mut variables, operation_name } = Request::read(&self.file)?;
         if let Some(path) = &self.variables {
@@ -84,7 +84,7 @@ impl RequestFiles {
         if let Some(name) = operation_name.filter(|_| settings.text("operation_name").is_none()) {
             options = options.operation_name(name);
         }
-        Ok((query, variables, options))
+        Ok((query, variables.unwrap_or(().into()), options))
     }
 }
 
@@ -94,7 +94,8 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     if let Some(key) = settings.recipe_key() {
         options = options.idempotency_key(key);
     }
-    args.driver.run(Operation::Graphql { query: &query, variables }, &options, |response| {
+    let call = |client: &Client, options| client.execute(&query, variables, options);
+    args.driver.run(options, call, |response| {
         if response.reconciled {
             return format!("{{\"data\":{}}}\n", response.data).into();
         }

@@ -1,16 +1,15 @@
 //! Drives one call from the shell: logs to standard error, looks up by a command, stops on a signal.
 
-use std::env;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use steadycall::host::{Call, Job, KeepText, LookupAnswer, Operation, Step};
-use steadycall::{Error, Json, Options, Response};
+use steadycall::blocking::Client;
+use steadycall::{Error, Lookup, Options, Response};
 
 use crate::input::{self, Members};
 use crate::report;
 use crate::settings::Settings;
-use crate::signals::{SIGNAL_CHECK, catch_signals};
+use crate::signals::catch_signals;
 
 #[derive(clap::Args)]
 pub struct Driver {
@@ -32,59 +31,29 @@ impl Driver {
     /// `plain` gives the output when the details were not asked for.
     pub fn run(
         &self,
-        operation: Operation,
-        options: &Options,
+        options: Options,
+        call: impl FnOnce(&Client, Options) -> Result<Response, Error>,
         plain: impl Fn(Response) -> Vec<u8>,
     ) -> Result<ExitCode, Error> {
-        let service = self.settings.service()?;
-        let mut job = Job::Call(Call::new(&service, operation, options, self.reconcile.is_some())?);
-        let data = finish(&mut job, &self.settings, self.reconcile.as_deref(), &catch_signals())?;
-        let Job::Call(mut call) = job else { unreachable!("it was made a call above") };
-        if let Some(attempt) = call.successful_attempt().filter(|_| self.verbose) {
-            report::log(attempt.message);
+        let client = self.settings.client()?;
+        let mut options = options.stop_when(catch_signals());
+        if let Some(command) = self.reconcile.clone() {
+            options = options.reconcile(move || look_up(&command).unwrap_or(Lookup::Unknown));
         }
-        let response = call.response(data);
-        Ok(report::success(&if self.details {
-            report::json_line(&response).into()
-        } else {
-            plain(response)
-        }))
-    }
-}
-
-pub fn finish<const OWN: u8>(
-    job: &mut Job,
-    settings: &Settings<OWN>,
-    reconcile: Option<&str>,
-    signalled: &impl Fn() -> bool,
-) -> Result<Json, Error> {
-    // The shell's way of passing on a trace.
-    if let (Some(call), Ok(parent)) = (job.call(), env::var("TRACEPARENT")) {
-        call.trace(&parent, &env::var("TRACESTATE").unwrap_or_default());
-    }
-    let keep_going = || if signalled() { Err(()) } else { Ok(()) };
-    loop {
-        match (job.step(&mut KeepText), job.call()) {
-            (Step::Io(io), _) => {
-                keep_going()
-                    .and_then(|()| io.block(SIGNAL_CHECK, keep_going))
-                    .map_err(|()| job.cancel())?;
-            }
-            (Step::Failed(attempt), _) => report::log(attempt.message),
-            (Step::Token(asking), _) => settings.fetch_token(asking),
-            (Step::Reconcile, Some(call)) => {
-                call.looked_up(reconcile.and_then(look_up).unwrap_or_default());
-            }
-            (Step::Reconcile, None) => {}
-            (Step::Done(result), _) => return result,
+        if self.verbose {
+            options = options.on_attempt(|attempt| report::log(&attempt.message));
         }
+        let response = call(&client, options)?;
+        let output =
+            if self.details { report::json_line(&response).into() } else { plain(response) };
+        Ok(report::success(&output))
     }
 }
 
 /// None if the command fails, or prints anything but an object.
-fn look_up(command: &str) -> Option<LookupAnswer> {
+fn look_up(command: &str) -> Option<Lookup> {
     let output = input::printed_by(command, Duration::MAX)?;
     let mut answer = Members::parse(&output).ok()?;
     let absent = answer.json("absent").ok()?.is_some_and(|absent| absent.as_str() == "true");
-    Some(LookupAnswer { found: answer.json("found").transpose(), absent })
+    Some(Lookup::read(answer.json("found").transpose(), absent))
 }

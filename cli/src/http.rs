@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use steadycall::host::Operation;
+use steadycall::blocking::Client;
 use steadycall::{Body, Error};
 
 use crate::driver::Driver;
@@ -37,9 +37,14 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
         (None, None) => Body::Empty,
     };
     let query = args.query.as_deref().map(|path| input::json(path, "query")).transpose()?;
-    let operation = Operation::Http { method: &args.method, path: &args.path, query, body };
-    args.driver.run(operation, &options, |response| match response.reconciled {
-        true => format!("{}\n", response.data).into(),
-        false => response.body.into(),
+    let query = query.unwrap_or(().into());
+    let call =
+        |client: &Client, options| client.http(&args.method, &args.path, query, body, options);
+    args.driver.run(options, call, |response| {
+        if response.reconciled {
+            format!("{}\n", response.data).into()
+        } else {
+            response.body.into()
+        }
     })
 }

@@ -50,10 +50,8 @@ pub fn text(path: &Path) -> Result<String, Error> {
 /// `root` is what an error calls the value.
 pub fn json(path: &Path, root: &str) -> Result<Json, Error> {
     let text = text(path)?;
-    Json::checked(
-        serde_json::from_str(&text).map_err(|why| unreadable(path, not_json(&why)))?,
-        root,
-    )
+    let raw = serde_json::from_str(&text).map_err(|why| unreadable(path, not_json(&why)))?;
+    Ok(Json::checked(raw, root)?)
 }
 
 /// What a shell command prints, if it succeeds within `timeout`. Otherwise it is killed.
@@ -86,7 +84,7 @@ impl<'a> Members<'a> {
     }
 
     pub fn json(&mut self, name: &str) -> Result<Option<Json>, Error> {
-        self.0.remove(name).map(|raw| Json::checked(raw, name)).transpose()
+        self.0.remove(name).map(|raw| Json::checked(raw, name)).transpose().map_err(Error::from)
     }
 
     pub fn string(&mut self, name: &str) -> Result<Option<String>, Error> {

@@ -3,14 +3,13 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use serde_json::value::RawValue;
-use steadycall::Error;
-use steadycall::host::{Job, Operation, Pager, Scope};
+use steadycall::config::Scope;
+use steadycall::{Error, Json};
 
 use crate::call::RequestFiles;
+use crate::report;
 use crate::settings::Settings;
 use crate::signals::catch_signals;
-use crate::{driver, report};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -23,28 +22,31 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {
     let (query, variables, options) = args.request.read(&args.settings)?;
-    let service = args.settings.service()?;
-    let pager = Pager::new(&service, Operation::Graphql { query: &query, variables }, options)?;
-    let signalled = catch_signals();
-    while let Some(page) = pager.next_page()? {
-        let cursor = pager.cursor(0);
-        let tell_cursor = || {
-            cursor
-                .iter()
-                .for_each(|it| report::log(format_args!("resume with --cursor={}", quoted(it))))
+    let client = args.settings.client()?;
+    let mut nodes =
+        client.paginate::<Json>(&query, variables, options.stop_when(catch_signals()))?;
+    let tell = |cursor: Option<String>| {
+        if let Some(cursor) = cursor {
+            report::log(format_args!("resume with --cursor={}", quoted(&cursor)));
+        }
+    };
+    // A page is printed whole, so that a cursor never stands for nodes that were not.
+    loop {
+        let cursor = nodes.cursor();
+        let first = match nodes.next() {
+            Some(node) => node.inspect_err(|_| tell(nodes.cursor()))?,
+            None => return Ok(ExitCode::SUCCESS),
         };
-        let nodes = driver::finish(&mut Job::Page(page), &args.settings, None, &signalled)
-            .inspect_err(|_| tell_cursor())?;
-        let nodes: Vec<&RawValue> = nodes.parse().map_err(|why| Error::input(why.to_string()))?;
-        let lines: String = nodes.iter().map(report::json_line).collect();
+        let rest = nodes.buffered();
+        let page = std::iter::once(first).chain(nodes.by_ref().take(rest).flatten());
+        let lines: String = page.map(|node| report::json_line(&node)).collect();
         if let Err(why) = io::stdout().write_all(lines.as_bytes()) {
             if why.kind() != io::ErrorKind::BrokenPipe {
-                tell_cursor();
+                tell(cursor);
             }
             return Ok(report::printed(Err(why)));
         }
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// For pasting into a shell.

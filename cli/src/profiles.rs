@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use steadycall::Error;
-use steadycall::host::load_profile;
+use steadycall::config::load_profile;
 use steadycall_policy::Profile;
 
 use crate::{report, table};

@@ -1,14 +1,13 @@
 //! Flags and environment variables, made from the core's table of options.
 
-use std::sync::Arc;
-
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
-use steadycall::host::{Asking, Dialect, Kind, OPTIONS, Scope, Service, Spec};
-use steadycall::{Error, Options};
+use steadycall::blocking::Client;
+use steadycall::config::{Dialect, Kind, OPTIONS, Scope, Spec, prynt_environment};
+use steadycall::{Error, Options, TraceContext};
 
-use crate::input;
+use crate::{input, report};
 
 const TOKEN: &str = "api_key";
 const TOKEN_COMMAND: &str = "api_key_command";
@@ -93,7 +92,13 @@ impl<const OWN: u8> Settings<OWN> {
         spec.allows(Scope::Client) || (spec.allows(Self::scope()) && spec.name != "placeholders")
     }
 
-    pub fn service(&self) -> Result<Arc<Service>, Error> {
+    pub fn client(&self) -> Result<Client, Error> {
+        let (endpoint, options) = self.client_settings()?;
+        Client::new(&endpoint, options)
+    }
+
+    /// The endpoint, and the client's options. Failed attempts are logged to standard error.
+    pub fn client_settings(&self) -> Result<(String, Options), Error> {
         if self.text(TOKEN).is_some() {
             return Err(Error::input(
                 "--api-key would show the token to other users; set STEADYCALL_API_KEY",
@@ -108,22 +113,32 @@ impl<const OWN: u8> Settings<OWN> {
                 ));
             }
             None => {
-                let (endpoint, token) = Service::prynt_environment(variable)?;
+                let (endpoint, token) = prynt_environment(variable)?;
                 given.entry("--profile").or_insert("prynt".into());
                 (endpoint, Some(token))
             }
         };
         given.insert(Dialect::Flag.spell(TOKEN), token.into());
         self.take_key_headers(&mut given);
-        let options =
-            read(given, Scope::Client)?.api_key_from_host(self.text(TOKEN_COMMAND).is_some());
-        Service::new(&endpoint, options, None)
-    }
-
-    pub fn fetch_token(&self, asking: Asking) {
-        let token =
-            self.text(TOKEN_COMMAND).and_then(|it| input::printed_by(it, asking.time_left()));
-        asking.answer(token.as_deref().ok_or("--api-key-command failed, or ran past --deadline"));
+        let mut options = read(given, Scope::Client)?
+            .on_notice(|notice| report::log(&notice.message))
+            .on_attempt(|attempt| {
+                if attempt.kind.is_some() {
+                    report::log(&attempt.message);
+                }
+            });
+        if let Some(command) = self.text(TOKEN_COMMAND).map(str::to_owned) {
+            options = options.api_key_from_blocking(move |time_left| {
+                input::printed_by(&command, time_left)
+                    .ok_or_else(|| "--api-key-command failed, or ran past --deadline".into())
+            });
+        }
+        // The shell's way of passing on a trace.
+        if let Some(parent) = variable("TRACEPARENT") {
+            let state = variable("TRACESTATE").unwrap_or_default();
+            options = options.trace_context(TraceContext { parent, state });
+        }
+        Ok((endpoint, options))
     }
 
     /// Those that are not the client's.

@@ -3,7 +3,6 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -11,11 +10,8 @@ use steadycall::Category;
 
 use crate::report::exit_status;
 
-/// How often to look at the flag.
-pub const SIGNAL_CHECK: Duration = Duration::from_millis(50);
-
 /// A second Ctrl-C or SIGTERM ends the process at once, in case it is stuck on its output.
-pub fn catch_signals() -> impl Fn() -> bool {
+pub fn catch_signals() -> impl Fn() -> bool + Clone + Send + Sync + 'static {
     let signalled = Arc::new(AtomicBool::new(false));
     // Without a handler the signal just ends the process, as it always did.
     for signal in [SIGINT, SIGTERM] {

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use steadycall::Error;
-use steadycall::host::{Dialect, Listing, Scope, Store};
+use steadycall::config::{Dialect, Scope};
+use steadycall::shared_state::{Listing, Store};
 
 use crate::{report, settings, table};
 

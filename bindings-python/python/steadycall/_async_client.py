@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ._batching import Batching
-from ._calling import BaseClient
+from ._base import BaseClient
+from ._batching import Batch
+from ._protocol import BATCH, PAGINATE, REQUEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,19 +36,20 @@ class AsyncClient(BaseClient):
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Any:
         """Runs a GraphQL operation and returns its `data`."""
-        return await self._graphql(query, variables, options).finish_on_loop()
+        driver = self._start(REQUEST, query, variables, options)
+        return driver.data(await driver.run_on_loop())
 
     async def execute(
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Response:
         """As `request`, with the reply's details."""
-        calling = self._graphql(query, variables, options)
-        return calling.response(await calling.finish_on_loop())
+        driver = self._start(REQUEST, query, variables, options)
+        return driver.response(await driver.run_on_loop())
 
     async def http(self, method: str, path: str, **options: Unpack[HttpOptions]) -> Response:
         """Makes a plain HTTP call. `path` is appended to the endpoint's."""
-        calling = self._http(method, path, options)
-        return calling.response(await calling.finish_on_loop())
+        driver = self._http(method, path, options)
+        return driver.response(await driver.run_on_loop())
 
     def batch(
         self,
@@ -55,7 +57,8 @@ class AsyncClient(BaseClient):
         **options: Unpack[BatchOptions],
     ) -> AsyncGenerator[Any]:
         """As `Client.batch`, for `async for`."""
-        return Batching(items, self._hooks, options).on_loop(self._service)
+        driver = self._start(BATCH, "", None, options)
+        return Batch(driver, items, "__aiter__", "__iter__").results_on_loop()
 
     def paginate(
         self,
@@ -66,11 +69,11 @@ class AsyncClient(BaseClient):
         """The nodes of a Relay connection, for `async for`. Pages are fetched as needed."""
         from ._pages import AsyncPages
 
-        return AsyncPages(self._service, self._hooks, query, variables, options)
+        return AsyncPages(self._start(PAGINATE, query, variables, options))
 
     @property
     def journal(self) -> AsyncJournal:
         """The outbox of this endpoint and account."""
         from ._journal import AsyncJournal
 
-        return AsyncJournal(self._service, self._hooks)
+        return AsyncJournal(self)

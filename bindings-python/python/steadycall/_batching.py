@@ -1,10 +1,9 @@
-"""Drives a batch, blocking or on an event loop."""
+"""Feeds a batch its items, and yields its results."""
 
 from __future__ import annotations
 
-from ._calling import DONE, FAILED, TOKEN, WAIT, bell_for_greenlets
 from ._errors import InputError
-from ._hooks import Hooks, logger
+from ._protocol import DONE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,134 +11,77 @@ if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Generator
     from typing import Any
 
-    from . import _native
-    from ._bell import Bell
-    from ._hooks import Hook
-
-# What only `Batch.step` asks for; `batch.rs` has the same numbers.
-WANTED, RESULT = 4, 5
+    from ._driver import Driver, Hook
 
 
-class Batching(Hooks):
-    batch: _native.Batch
-    forgotten = False
-    source_error: Exception | None = None
+class Batch:
+    is_forgotten = False
+    source_error: BaseException | None = None
+    """It is raised after the results of the items before it."""
+    coming: Future[Any] | None = None
 
-    def __init__(self, items: Any, hooks: Hooks, options: Any) -> None:
-        super().__init__(hooks, options)
-        self.items, self.options = items, options
+    def __init__(self, driver: Driver, items: Any, *protocols: str) -> None:
+        start = next(filter(None, (getattr(items, name, None) for name in protocols)), None)
+        if start is None or isinstance(items, (str, bytes)) or hasattr(items, "keys"):
+            raise InputError("items must be an iterable of mappings")
+        self.driver, self.items, self.is_forgotten = driver, start(), True
 
     def __del__(self) -> None:
-        if self.forgotten:
+        if self.is_forgotten:
             from warnings import warn
 
             warn("a batch was never iterated, so it sent nothing", RuntimeWarning, stacklevel=2)
 
-    def blocking(self, service: _native.Service) -> Generator[Any]:
-        self.take_items("__iter__")
-        bell = bell_for_greenlets()
-        self.batch = service.batch(self.options, bell.queue if bell else None)
-        self.forgotten = True
-        return self._blocking(bell)
-
-    def on_loop(self, service: _native.Service) -> AsyncGenerator[Any]:
-        self.take_items("__aiter__", "__iter__")
-        # Only to refuse bad options now, for there may be no loop yet.
-        service.batch(self.options)
-        self.forgotten = True
-        return self._on_loop(service)
-
-    def take_items(self, *protocols: str) -> None:
-        start = next(filter(None, (getattr(self.items, name, None) for name in protocols)), None)
-        if start is None or isinstance(self.items, (str, bytes)) or hasattr(self.items, "keys"):
-            raise InputError("items must be an iterable of mappings")
-        self.items = start()
-
-    def _blocking(self, bell: Bell | None) -> Generator[Any]:
-        self.forgotten = False
-        self.start_trace(self.batch)
+    def results(self) -> Generator[Any]:
+        self.is_forgotten, self.driver.give_item = False, self.give_item
         try:
-            while True:
-                step, value = self.batch.step(True)
-                if step == WANTED:
-                    self.pull(self.items.__next__)
-                elif step == WAIT and bell:
-                    bell.wait_in_greenlet()
-                elif step == TOKEN:
-                    self.fetch_token(value)
-                elif step == DONE:
-                    break
-                elif self.is_result(step, value):
-                    yield value
+            while (result := self.driver.run())[0] != DONE:
+                yield result[1]
         finally:
             self.close()
         if self.source_error is not None:
             raise self.source_error
 
-    async def _on_loop(self, service: _native.Service) -> AsyncGenerator[Any]:
-        from asyncio import FIRST_COMPLETED, ensure_future, wait
-
-        from ._waker import current
-
-        loop, waker = current()
-        ticket = next(waker.tickets) & 0xFFFFFFFF
-        self.batch, self.forgotten = service.batch(self.options, waker.queue, ticket), False
-        coming: Future[Any] | None = None
-        self.start_trace(self.batch)
+    async def results_on_loop(self) -> AsyncGenerator[Any]:
+        self.is_forgotten, self.driver.give_item = False, self.give_item
         try:
-            while True:
-                step, value = self.batch.step(coming is None or coming.done())
-                if step == WANTED and coming is not None:
-                    self.pull(coming.result)
-                    coming = None
-                elif step == WANTED and hasattr(self.items, "__anext__"):
-                    # Results must not wait for a source that is silent.
-                    coming = ensure_future(self.items.__anext__())
-                elif step == WANTED:
-                    self.pull(self.items.__next__)
-                elif step == WAIT:
-                    woken = waker.waiting[ticket] = loop.create_future()
-                    either = [woken] if coming is None or coming.done() else [woken, coming]
-                    await wait(either, return_when=FIRST_COMPLETED)
-                elif step == TOKEN:
-                    self.fetch_token_on_loop(value)
-                elif step == DONE:
-                    break
-                elif self.is_result(step, value):
-                    yield value
+            while (result := await self.driver.run_on_loop())[0] != DONE:
+                yield result[1]
         finally:
-            waker.waiting.pop(ticket, None)
-            if coming is not None:
-                coming.cancel()
             self.close()
         if self.source_error is not None:
             raise self.source_error
 
-    def pull(self, next_item: Hook) -> None:
-        """A source's own error is raised after the results of the items before it."""
+    def give_item(self) -> None:
+        if not hasattr(self.items, "__anext__"):
+            return self.reply(self.items.__next__)
+        from asyncio import ensure_future
+
+        # Results must not wait for a source that is silent.
+        self.coming = ensure_future(self.items.__anext__())
+        self.coming.add_done_callback(lambda it: self.reply(it.result))
+
+    def reply(self, next_item: Hook) -> None:
+        task = self.driver.task
         try:
             item = next_item()
-        except Exception as error:
+        except BaseException as error:
+            if self.coming is None and not isinstance(error, Exception):
+                raise
             if not isinstance(error, (StopIteration, StopAsyncIteration)):
                 self.source_error = error
-            return self.batch.end()
+            return task.reply_no_item(None)
         if not hasattr(item, "keys"):
-            return self.batch.refuse("an item must be a mapping that holds a query")
-        options = {**item}
+            return task.reply_no_item("an item must be a mapping that holds a query")
         try:
-            self.batch.push(options.pop("query", None), options.pop("variables", None), options)
-        except InputError as error:
-            self.batch.refuse(str(error))
-
-    def is_result(self, step: int, value: Any) -> bool:
-        if step == FAILED:
-            self.report(value)
-        elif self.on_attempt is not None or self.trace is not None:
-            self.report(self.batch.successful_attempt())
-        return step == RESULT
+            options = {**item}
+            task.reply_item(options.pop("query", None), options.pop("variables", None), options)
+        except Exception as error:
+            is_ours = isinstance(error, InputError)
+            task.reply_no_item(str(error) if is_ours else "reading the item raised an exception")
 
     def close(self) -> None:
-        for line in self.batch.abandon():
-            logger().warning("%s", line)
-        if self.trace is not None:
-            self.trace.end()
+        if self.coming is not None:
+            self.coming.cancel()
+        del self.driver.give_item
+        self.driver.cancel(None)

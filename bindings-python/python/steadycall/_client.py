@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ._batching import Batching
-from ._calling import BaseClient
+from ._base import BaseClient
+from ._batching import Batch
+from ._protocol import BATCH, PAGINATE, REQUEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,26 +32,28 @@ class Client(BaseClient):
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Any:
         """Runs a GraphQL operation and returns its `data`."""
-        return self._graphql(query, variables, options).finish()
+        driver = self._start(REQUEST, query, variables, options)
+        return driver.data(driver.run())
 
     def execute(
         self, query: str, variables: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
     ) -> Response:
         """As `request`, with the reply's details."""
-        calling = self._graphql(query, variables, options)
-        return calling.response(calling.finish())
+        driver = self._start(REQUEST, query, variables, options)
+        return driver.response(driver.run())
 
     def http(self, method: str, path: str, **options: Unpack[HttpOptions]) -> Response:
         """Makes a plain HTTP call. `path` is appended to the endpoint's."""
-        calling = self._http(method, path, options)
-        return calling.response(calling.finish())
+        driver = self._http(method, path, options)
+        return driver.response(driver.run())
 
     def batch(
         self, items: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
     ) -> Generator[Any]:
         """Runs items several at once, as they are read, and yields each one's `data` or its
         `SteadycallError`, in order. An item holds `query`, `variables` and a call's options."""
-        return Batching(items, self._hooks, options).blocking(self._service)
+        driver = self._start(BATCH, "", None, options)
+        return Batch(driver, items, "__iter__").results()
 
     def paginate(
         self,
@@ -61,11 +64,11 @@ class Client(BaseClient):
         """The nodes of a Relay connection, for `for`. Pages are fetched as needed."""
         from ._pages import Pages
 
-        return Pages(self._service, self._hooks, query, variables, options)
+        return Pages(self._start(PAGINATE, query, variables, options))
 
     @property
     def journal(self) -> Journal:
         """The outbox of this endpoint and account."""
         from ._journal import Journal
 
-        return Journal(self._service, self._hooks)
+        return Journal(self)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 class SteadycallError(Exception):
     """The base of every error. It pickles with all its fields."""
 
+    # generated: SteadycallError
     kind: str = "input"
     code: str | None = None
     sub_code: str | None = None
@@ -24,15 +25,16 @@ class SteadycallError(Exception):
     body: bytes = b""
     """The last reply's body, with any token masked."""
     errors: Sequence[dict[str, Any]] = ()
-    data: dict[str, Any] | None = None
+    data: Any = None
     outcome: Literal["not_applied", "partial", "unknown"] | None = None
     """What became of a write. A read has none."""
     attempts: Sequence[Attempt] = ()
     idempotency_key: str | None = None
     retry_after: float | None = None
-    """Seconds to leave the service alone."""
+    """How long to leave the service alone."""
     safe_to_repeat: bool = True
-    """False when making the same call anew could write twice."""
+    """False when making the same call again could write twice."""
+    # generated: end
 
 
 class InputError(SteadycallError, ValueError):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from . import _native
-from ._calling import Calling
+from ._protocol import DRAIN, ENQUEUE, GET, INSERT
 from ._records import Drained, Entry
 
 TYPE_CHECKING = False
@@ -13,28 +12,30 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-    from ._hooks import Hook, Hooks
+    from ._base import BaseClient
     from ._options import DrainOptions, EnqueueOptions
 
     Variables = Mapping[str, Any] | None
 
 
 class _BaseJournal:
-    def __init__(self, service: _native.Service, hooks: Hooks) -> None:
-        self._journal, self._hooks = _native.Journal(service), hooks
+    def __init__(self, client: BaseClient) -> None:
+        self._client = client
 
     def insert(
         self, query: str, variables: Variables = None, **options: Unpack[EnqueueOptions]
     ) -> tuple[str, list[str]]:
         """The SQL and parameters that enqueue a write, for you to run in your own transaction."""
-        statement = self._journal.insert(query, variables, options)
+        statement = self._run(INSERT, query, variables, options)
         return statement["sql"], statement["params"]
 
-    def _start(self, verb: Hook, *arguments: Any, hooks: Any = None) -> Calling:
-        """Takes the hooks out of the options in `hooks` first."""
-        calling = Calling(self._hooks, hooks)
-        calling.call = verb(*arguments)
-        return calling
+    def _run(self, verb: int, text: str, variables: object, options: Any) -> Any:
+        driver = self._client._start(verb, text, variables, options)
+        return driver.data(driver.run())
+
+    async def _run_on_loop(self, verb: int, text: str, variables: object, options: Any) -> Any:
+        driver = self._client._start(verb, text, variables, options)
+        return driver.data(await driver.run_on_loop())
 
 
 class Journal(_BaseJournal):
@@ -42,16 +43,16 @@ class Journal(_BaseJournal):
         self, query: str, variables: Variables = None, **options: Unpack[EnqueueOptions]
     ) -> Entry:
         """Records a write under its `operation_id`, and sends nothing."""
-        return Entry(**self._start(self._journal.enqueue, query, variables, options).finish())
+        return Entry(**self._run(ENQUEUE, query, variables, options))
 
     def get(self, operation_id: str) -> Entry | None:
         """What became of a write."""
-        record = self._start(self._journal.get, operation_id).finish()
+        record = self._run(GET, operation_id, None, {})
         return Entry(**record) if record else None
 
     def drain(self, **options: Unpack[DrainOptions]) -> Drained:
         """Delivers, through any outage, until nothing is left that can be delivered."""
-        return Drained(**self._start(self._journal.drain, options, hooks=options).finish())
+        return Drained(**self._run(DRAIN, "", None, options))
 
 
 class AsyncJournal(_BaseJournal):
@@ -60,13 +61,11 @@ class AsyncJournal(_BaseJournal):
     async def enqueue(
         self, query: str, variables: Variables = None, **options: Unpack[EnqueueOptions]
     ) -> Entry:
-        calling = self._start(self._journal.enqueue, query, variables, options)
-        return Entry(**await calling.finish_on_loop())
+        return Entry(**await self._run_on_loop(ENQUEUE, query, variables, options))
 
     async def get(self, operation_id: str) -> Entry | None:
-        record = await self._start(self._journal.get, operation_id).finish_on_loop()
+        record = await self._run_on_loop(GET, operation_id, None, {})
         return Entry(**record) if record else None
 
     async def drain(self, **options: Unpack[DrainOptions]) -> Drained:
-        calling = self._start(self._journal.drain, options, hooks=options)
-        return Drained(**await calling.finish_on_loop())
+        return Drained(**await self._run_on_loop(DRAIN, "", None, options))

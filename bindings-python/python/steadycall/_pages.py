@@ -2,40 +2,32 @@
 
 from __future__ import annotations
 
-from . import _native
-from ._calling import Calling
-from ._hooks import Hooks
+from ._protocol import DONE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import Lock
     from typing import Any
 
+    from ._driver import Driver
+
 
 class _BasePages:
-    def __init__(
-        self, service: _native.Service, hooks: Hooks, query: str, variables: object, options: Any
-    ) -> None:
-        self._hooks = Hooks(hooks, options)
-        self._pager = _native.Pager(service, query, variables, options)
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
         self._left: list[Any] = []
         """The page's remaining nodes, the last first."""
-        self._page_end = self._pager.cursor(0)
+        self._page_end = driver.task.cursor(0)
 
     @property
     def cursor(self) -> str | None:
         """Pass it as `cursor` to go on without missing a node."""
-        return self._pager.cursor(len(self._left)) if self._left else self._page_end
+        return self._driver.task.cursor(len(self._left)) if self._left else self._page_end
 
-    def _take(self, nodes: list[Any]) -> None:
-        self._left, self._page_end = nodes[::-1], self._pager.cursor(0)
-
-    def _next_page(self, end: type[Exception]) -> Calling:
-        calling, call = Calling(self._hooks, None), self._pager.next_page()
-        if call is None:
+    def _take(self, result: tuple[int, Any], end: type[Exception]) -> None:
+        if result[0] == DONE:
             raise end
-        calling.call = call
-        return calling
+        self._left, self._page_end = self._driver.data(result)[::-1], self._driver.task.cursor(0)
 
 
 class Pages(_BasePages):
@@ -46,14 +38,14 @@ class Pages(_BasePages):
 
     def __next__(self) -> Any:
         while not self._left:
-            self._take(self._next_page(StopIteration).finish())
+            self._take(self._driver.run(), StopIteration)
         return self._left.pop()
 
 
 class AsyncPages(_BasePages):
     """Several tasks may share it."""
 
-    _turning: Lock | None = None
+    _lock: Lock | None = None
 
     def __aiter__(self) -> AsyncPages:
         return self
@@ -62,8 +54,8 @@ class AsyncPages(_BasePages):
         while not self._left:
             from asyncio import Lock
 
-            self._turning = self._turning or Lock()
-            async with self._turning:
+            self._lock = self._lock or Lock()
+            async with self._lock:
                 if not self._left:
-                    self._take(await self._next_page(StopAsyncIteration).finish_on_loop())
+                    self._take(await self._driver.run_on_loop(), StopAsyncIteration)
         return self._left.pop()

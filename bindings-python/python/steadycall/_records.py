@@ -30,17 +30,20 @@ class Attempt(_Frozen):
 
     _shown = ("number", "kind", "status", "code", "request_id")
 
+    # generated: Attempt
     number: int
+    """From 1; 0 for a warning about the journal."""
     kind: str | None
-    """What went wrong; None for a success."""
+    """What went wrong, unless it succeeded."""
     status: int | None
     code: str | None
     sub_code: str | None
     request_id: str | None
     duration: float
     wait: float | None
-    """Seconds until the next attempt, if one is planned."""
+    """The wait before the next attempt, if one is planned."""
     message: str
+    # generated: end
 
 
 class Response(_Frozen):
@@ -48,20 +51,23 @@ class Response(_Frozen):
 
     _shown = ("status", "request_id", "idempotency_key", "reconciled")
 
+    # generated: Response
     data: Any
-    """GraphQL's `data`; for `http`, the body if it is JSON, else None."""
+    """GraphQL's `data`; for `http`, the body if it is JSON."""
     extensions: Any
     status: int | None
-    """None when `reconcile` found the result."""
+    """There is none when `reconcile` found the result."""
     headers: dict[str, str]
     """With lower-case names."""
     request_id: str | None
     attempts: list[Attempt]
     idempotency_key: str | None
     reconciled: bool
+    """Whether the result came from `reconcile`."""
     replayed: bool
     """Whether it came from the journal, so that this call sent nothing."""
     body: bytes
+    # generated: end
 
 
 class Entry(_Frozen):
@@ -69,9 +75,11 @@ class Entry(_Frozen):
 
     _shown = ("operation_id", "state", "outcome")
 
+    # generated: Entry
     operation_id: str
     state: Literal["pending", "sending", "done", "failed", "in_doubt", "discarded"]
     outcome: Literal["not_applied", "partial", "unknown"] | None
+    """There is none once it is done, or while it is being sent."""
     origin: str
     account: str | None
     group: str | None
@@ -84,6 +92,7 @@ class Entry(_Frozen):
     problem: str | None
     data: Any
     errors: list[Any]
+    # generated: end
 
 
 class Drained(_Frozen):
@@ -91,10 +100,13 @@ class Drained(_Frozen):
 
     _shown = ("delivered", "failed", "in_doubt", "waiting")
 
+    # generated: Drained
     delivered: int
     failed: int
     in_doubt: int
     waiting: int
+    """Not yet due, behind a failed or parked write, or another token's."""
+    # generated: end
 
 
 class Found(_Frozen):

@@ -1,57 +1,34 @@
-"""OpenTelemetry spans for a call or a batch, and for each attempt."""
+"""Makes the OpenTelemetry spans that the core describes."""
 
 from __future__ import annotations
 
 from time import time_ns
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.trace import SpanKind, StatusCode
 
-from ._native import VERSION
-
-if TYPE_CHECKING:
-    from ._records import Attempt
+from ._native import VERSION, Task
+from ._protocol import ATTEMPT_SPAN
 
 _tracer = trace.get_tracer("steadycall", VERSION)
 
 
-def start(work: Any) -> Trace | None:
-    described = work.span() if hasattr(work, "span") else {"name": "batch"}
-    if described is None:
-        return None
-    span = _tracer.start_span(kind=SpanKind.CLIENT, **described)
-    context = span.get_span_context()
-    if context.is_valid:
-        parent = f"00-{context.trace_id:032x}-{context.span_id:016x}-{context.trace_flags:02x}"
-        work.trace(parent, context.trace_state.to_header())
-    return Trace(span) if span.is_recording() else None
+class Span:
+    def __init__(self, record: dict[str, Any], task: Task) -> None:
+        self.span = _tracer.start_span(record["name"], None, SpanKind.CLIENT, record["attributes"])
+        context = self.span.get_span_context()
+        trace_id, span_id = f"{context.trace_id:032x}", f"{context.span_id:016x}"
+        task.reply_span(trace_id, span_id, context.trace_flags, context.trace_state.to_header())
 
-
-class Trace:
-    """Spans hold no message, for a server's text may quote variables."""
-
-    def __init__(self, span: trace.Span) -> None:
-        self.span = span
-
-    def add(self, attempt: Attempt) -> None:
-        attributes = {
-            "steadycall.attempt": attempt.number,
-            "steadycall.request_id": attempt.request_id,
-            "http.response.status_code": attempt.status,
-        }
-        span = _tracer.start_span(
-            "attempt",
-            trace.set_span_in_context(self.span),
-            attributes={name: value for name, value in attributes.items() if value is not None},
-            start_time=time_ns() - int(attempt.duration * 1e9),
-        )
-        Trace(span).end(attempt)
-
-    def end(self, failure: object = None) -> None:
-        if kind := getattr(failure, "kind", None):
-            self.span.set_status(StatusCode.ERROR)
-            self.span.set_attribute("error.type", kind)
-        if outcome := getattr(failure, "outcome", None):
-            self.span.set_attribute("steadycall.outcome", outcome)
-        self.span.end()
+    def handle(self, event: int, record: dict[str, Any]) -> None:
+        """Records an attempt under this span, or ends it."""
+        span = self.span
+        if event == ATTEMPT_SPAN:
+            began = time_ns() - int(record["duration"] * 1e9)
+            parent = trace.set_span_in_context(span)
+            span = _tracer.start_span(record["name"], parent, start_time=began)
+        span.set_attributes(record["attributes"])
+        if record["is_error"]:
+            span.set_status(StatusCode.ERROR)
+        span.end()

@@ -6,10 +6,10 @@ from asyncio import AbstractEventLoop, Future, get_running_loop
 from itertools import count
 from weakref import WeakKeyDictionary
 
-from ._bell import Bell
+from ._notifier import Notifier
 
 
-class Waker(Bell):
+class Waker(Notifier):
     """It holds no reference to its loop, so that a closed loop takes it along."""
 
     def __init__(self) -> None:

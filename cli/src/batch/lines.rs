@@ -2,8 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use steadycall::host::{Batch, Call, Operation};
-use steadycall::{Error, Options};
+use steadycall::{Error, Item, Options};
 
 use crate::call::Request;
 use crate::input::{LARGEST, Members};
@@ -38,8 +37,8 @@ pub fn lines(source: impl Read) -> impl Iterator<Item = io::Result<Line>> {
 }
 
 impl Line {
-    pub fn prepare(&self, batch: &Batch) -> Result<Call, Error> {
-        let prepare = || {
+    pub fn item(&self) -> Item {
+        let read = || {
             let text = str::from_utf8(&self.bytes).map_err(|_| Error::input("it is not UTF-8"))?;
             let mut members = Members::parse(text.trim_end())?;
             let Request { query, variables, operation_name } = Request::take_from(&mut members)?;
@@ -49,10 +48,18 @@ impl Line {
             let options = operation_name.into_iter().fold(Options::new(), Options::operation_name);
             let options = key.into_iter().fold(options, Options::idempotency_key);
             let options = id.into_iter().fold(options, Options::operation_id);
-            batch.prepare(Operation::Graphql { query: &query, variables }, options)
+            Ok(Item::new(query, variables.unwrap_or(().into()), options))
         };
-        // The parser counts its one line as the first.
-        let place = |why: Error| why.message.replace("at line 1 column", "at column");
-        prepare().map_err(|why| Error::input(format!("line {}: {}", self.number, place(why))))
+        read().unwrap_or_else(Item::failed)
     }
+}
+
+/// Makes an item's input error name its line.
+pub fn blame(number: u64, error: Error) -> Error {
+    if error.kind != steadycall::ErrorKind::Input || !error.attempts.is_empty() {
+        return error;
+    }
+    // The parser counts its one line as the first.
+    let why = error.message.replace("at line 1 column", "at column");
+    Error::input(format!("line {number}: {why}"))
 }

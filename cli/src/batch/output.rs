@@ -6,8 +6,7 @@ use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
-use steadycall::host::Call;
-use steadycall::{Category, Error, Json};
+use steadycall::{Category, Error, Json, Response};
 
 use crate::report;
 
@@ -34,10 +33,13 @@ struct Record<'a> {
 }
 
 impl Output {
-    pub fn new(total: Option<u64>) -> Self {
+    pub fn new(bar: ProgressBar, total: Option<u64>) -> Self {
         let style = ProgressStyle::with_template(if total.is_some() { COUNTED } else { UNCOUNTED });
-        let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::stderr())
-            .with_style(style.expect("the templates are tested"));
+        bar.set_style(style.expect("the templates are tested"));
+        if let Some(total) = total {
+            bar.set_length(total);
+        }
+        bar.set_draw_target(ProgressDrawTarget::stderr());
         bar.tick();
         let (stdout, on_terminal) = (BufWriter::new(io::stdout()), io::stdout().is_terminal());
         Self { stdout, on_terminal, bar, failed: 0, in_doubt: false, safe_to_repeat: true }
@@ -47,13 +49,8 @@ impl Output {
         self.bar.suspend(|| report::log(line));
     }
 
-    pub fn print(
-        &mut self,
-        line: u64,
-        result: &Result<Json, Error>,
-        success: Option<&Call>,
-    ) -> io::Result<()> {
-        self.safe_to_repeat &= success.is_none_or(Call::is_repeatable);
+    pub fn print(&mut self, line: u64, result: &Result<Response, Error>) -> io::Result<()> {
+        self.safe_to_repeat &= result.as_ref().map_or(true, |it| it.safe_to_repeat);
         if let Err(error) = result {
             self.failed += 1;
             self.in_doubt |= error.category == Category::InDoubt;
@@ -63,14 +60,14 @@ impl Output {
         self.bar.inc(1);
         let record = Record {
             line,
-            data: result.as_ref().ok(),
+            data: result.as_ref().ok().map(|response| &response.data),
             error: result.as_ref().err().map(report::ErrorWithBody::of),
         };
         let text = report::json_line(&record);
-        match self.on_terminal {
-            true => self.bar.suspend(|| io::stdout().write_all(text.as_bytes())),
-            false => self.stdout.write_all(text.as_bytes()),
+        if self.on_terminal {
+            return self.bar.suspend(|| io::stdout().write_all(text.as_bytes()));
         }
+        self.stdout.write_all(text.as_bytes())
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

@@ -1,31 +1,33 @@
 //! `list` and `show`. Bodies hold customers' values, so they are printed only when asked for.
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
-use steadycall::host::View;
-use steadycall::host::journal::State;
+use steadycall::journal::{Entry, State};
 use steadycall::{Error, Outcome};
 
-use super::place::{Filter, Place};
+use super::selection::{FilterArgs, JournalArgs};
 use crate::{report, table};
 
-const STATES: [&str; 6] = ["pending", "sending", "done", "failed", "in_doubt", "discarded"];
+const UNFINISHED: [State; 4] = [State::Pending, State::Sending, State::Failed, State::InDoubt];
+const STATES: [State; 6] =
+    [State::Pending, State::Sending, State::Done, State::Failed, State::InDoubt, State::Discarded];
 
 #[derive(clap::Args)]
 pub struct List {
     /// Only writes in these states.
-    #[arg(long, value_delimiter = ',', value_parser = STATES)]
+    #[arg(long, value_delimiter = ',', value_parser = STATES.map(State::name))]
     state: Vec<String>,
     /// Finished writes too.
     #[arg(long, conflicts_with = "state")]
     all: bool,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
-    place: Place,
+    journal: JournalArgs,
 }
 
 #[derive(clap::Args)]
@@ -36,32 +38,32 @@ pub struct Show {
     #[arg(long)]
     bodies: bool,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
-    place: Place,
+    journal: JournalArgs,
 }
 
 pub fn list(args: List) -> Result<ExitCode, Error> {
-    let is_asked = |state: State| args.state.iter().any(|name| name == state.name());
-    let finished_too = args.all || is_asked(State::Done) || is_asked(State::Discarded);
-    let (is_wanted, mut rows, mut printed) = (args.filter.test()?, Vec::new(), Ok(()));
-    let mut stdout = io::BufWriter::new(io::stdout());
-    args.place.open()?.ask(|journal| {
-        journal.list(finished_too, |entry, now| {
-            let view = View::of(&entry, now);
-            if is_wanted(&entry, &view) && (args.state.is_empty() || is_asked(view.state)) {
-                match args.place.json {
-                    true => printed = stdout.write_all(report::json_line(&view).as_bytes()),
-                    false => rows.push(row(view)),
-                }
-            }
-            printed.is_ok()
-        })
+    let is_asked = |state: &State| args.state.iter().any(|name| name == state.name());
+    let states = if args.all || !args.state.is_empty() {
+        STATES.into_iter().filter(is_asked).collect()
+    } else {
+        UNFINISHED.to_vec()
+    };
+    let (mut stdout, mut rows, mut printed) =
+        (io::BufWriter::new(io::stdout()), Vec::new(), Ok(()));
+    args.journal.open()?.list(&args.filter.with_states(states), |entry| {
+        if args.journal.json {
+            printed = stdout.write_all(report::json_line(&entry).as_bytes());
+        } else {
+            rows.push(row(entry));
+        }
+        if printed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
     let head =
         ["Operation", "State", "Outcome", "Service", "Account", "Group", "Created", "Attempts"];
     let text = match rows.len() {
-        _ if args.place.json => String::new(),
+        _ if args.journal.json => String::new(),
         0 => "No such writes.\n".into(),
         _ => table::render(head, 7, rows.into_iter()),
     };
@@ -74,34 +76,36 @@ pub fn show(args: Show) -> Result<ExitCode, Error> {
     #[derive(Serialize)]
     struct Shown<'a> {
         #[serde(flatten)]
-        view: &'a View,
+        entry: &'a Entry,
         request: Option<String>,
     }
 
-    let (entry, view) = args.place.open()?.entry(&args.id, &args.filter)?;
-    let view = if args.bodies { view } else { without_bodies(view) };
-    let request = View::request_of(&entry).filter(|_| args.bodies);
-    if args.place.json {
-        return Ok(report::success(report::json_line(&Shown { view: &view, request }).as_bytes()));
+    let entry = args.filter.entry(&args.journal.open()?, &args.id)?;
+    let entry = if args.bodies { entry } else { entry.without_answer() };
+    let (is_pruned, request) = (entry.request().is_none(), entry.request().filter(|_| args.bodies));
+    if args.journal.json {
+        return Ok(report::success(
+            report::json_line(&Shown { entry: &entry, request }).as_bytes(),
+        ));
     }
-    let errors = (!view.errors.is_empty()).then(|| report::json_line(&view.errors));
+    let errors = (!entry.errors.is_empty()).then(|| report::json_line(&entry.errors));
     let fields = [
-        ("Operation", Some(view.operation_id.clone())),
-        ("State", Some(view.state.name().into())),
-        ("Outcome", view.outcome.map(|outcome| outcome_name(outcome).into())),
-        ("Service", Some(view.origin)),
-        ("Account", view.account),
-        ("Group", view.group),
-        ("Key", view.idempotency_key),
-        ("Attempts", Some(view.attempt_count.to_string())),
-        ("Created", Some(date(view.created_at))),
-        ("First sent", view.first_sent_at.map(date)),
-        ("Updated", Some(date(view.updated_at))),
-        ("Due", view.due_at.map(date)),
-        ("Problem", view.problem),
-        ("Bodies", entry.request.is_none().then(|| "pruned".into())),
+        ("Operation", Some(entry.operation_id.clone())),
+        ("State", Some(entry.state.name().into())),
+        ("Outcome", entry.outcome.map(|outcome| outcome_name(outcome).into())),
+        ("Service", Some(entry.origin)),
+        ("Account", entry.account),
+        ("Group", entry.group),
+        ("Key", entry.idempotency_key),
+        ("Attempts", Some(entry.attempt_count.to_string())),
+        ("Created", Some(date(entry.created_at))),
+        ("First sent", entry.first_sent_at.map(date)),
+        ("Updated", Some(date(entry.updated_at))),
+        ("Due", entry.due_at.map(date)),
+        ("Problem", entry.problem),
+        ("Bodies", is_pruned.then(|| "pruned".into())),
         ("Request", request),
-        ("Data", view.data.map(|data| data.to_string())),
+        ("Data", entry.data.map(|data| data.to_string())),
         ("Errors", errors),
     ];
     let plain = |text: String| text.trim_end().replace(char::is_control, " ");
@@ -109,21 +113,17 @@ pub fn show(args: Show) -> Result<ExitCode, Error> {
     Ok(report::success(lines.into_iter().flatten().collect::<String>().as_bytes()))
 }
 
-pub fn without_bodies(view: View) -> View {
-    View { data: None, errors: Vec::new(), ..view }
-}
-
-fn row(view: View) -> [String; 8] {
+fn row(entry: Entry) -> [String; 8] {
     let or_dash = |text: Option<String>| text.unwrap_or("-".into());
     [
-        view.operation_id,
-        view.state.name().into(),
-        view.outcome.map_or("-", outcome_name).into(),
-        view.origin,
-        or_dash(view.account),
-        or_dash(view.group),
-        date(view.created_at),
-        view.attempt_count.to_string(),
+        entry.operation_id,
+        entry.state.name().into(),
+        entry.outcome.map_or("-", outcome_name).into(),
+        entry.origin,
+        or_dash(entry.account),
+        or_dash(entry.group),
+        date(entry.created_at),
+        entry.attempt_count.to_string(),
     ]
 }
 

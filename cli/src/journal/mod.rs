@@ -2,7 +2,7 @@
 
 mod listing;
 mod outbox;
-mod place;
+mod selection;
 mod upkeep;
 
 use std::process::ExitCode;
@@ -28,7 +28,7 @@ pub enum Command {
     /// Drop the bodies of old, finished writes. Their ids still cannot write again.
     Prune(upkeep::Prune),
     /// Create the journal's tables, or bring them up to date.
-    Migrate(place::Place),
+    Migrate(selection::JournalArgs),
     /// After rotating a token without an account: give the old token's writes to the new one.
     Adopt(outbox::Adopt),
 }

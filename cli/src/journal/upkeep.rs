@@ -1,16 +1,15 @@
 //! The commands by which a person changes a journal.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use steadycall::Error;
-use steadycall::host::journal::{Id, Journal, Settlement, State};
-use steadycall::host::{View, pack_result};
+use steadycall::journal::{Admin, Entry, Settlement, State};
 
-use super::listing::without_bodies;
-use super::place::{Filter, Opened, Place};
+use super::selection::{FilterArgs, JournalArgs};
 use crate::{input, report};
 
 #[derive(clap::Args)]
@@ -22,32 +21,32 @@ pub struct Retry {
     #[arg(long, conflicts_with = "ids")]
     all_failed: bool,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
-    place: Place,
+    journal: JournalArgs,
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("word").required(true))]
+#[command(group = clap::ArgGroup::new("decision").required(true))]
 pub struct Resolve {
     /// Its operation id.
     id: String,
     /// The service has it. It is never sent again.
-    #[arg(long, group = "word")]
+    #[arg(long, group = "decision")]
     applied: bool,
     /// A JSON file of the `data` that later calls with this id get; by default, null.
     #[arg(long, value_name = "FILE", conflicts_with_all = ["not_applied", "discard"])]
     result: Option<PathBuf>,
     /// The service does not have it. It becomes failed, and may be retried or corrected.
-    #[arg(long, group = "word")]
+    #[arg(long, group = "decision")]
     not_applied: bool,
     /// Give it up. It is never sent again, and no longer holds up its group.
-    #[arg(long, group = "word")]
+    #[arg(long, group = "decision")]
     discard: bool,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
-    place: Place,
+    journal: JournalArgs,
 }
 
 #[derive(clap::Args)]
@@ -56,80 +55,59 @@ pub struct Prune {
     #[arg(long, default_value = "30d", value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Duration,
     #[command(flatten)]
-    place: Place,
+    journal: JournalArgs,
 }
 
 pub fn retry(args: Retry) -> Result<ExitCode, Error> {
-    let opened = args.place.open()?;
-    let named = args.ids.iter().map(|id| Ok(opened.entry(id, &args.filter)?.0.id));
-    let mut ids = named.collect::<Result<Vec<_>, Error>>()?;
+    let admin = args.journal.open()?;
+    let named = args.ids.iter().map(|id| args.filter.entry(&admin, id));
+    let mut entries = named.collect::<Result<Vec<_>, Error>>()?;
     if args.all_failed {
-        let is_wanted = args.filter.test()?;
-        opened.ask(|journal| {
-            journal.list(false, |entry, now| {
-                let view = View::of(&entry, now);
-                ids.extend(
-                    (view.state == State::Failed && is_wanted(&entry, &view)).then_some(entry.id),
-                );
-                true
-            })
+        admin.list(&args.filter.with_states(vec![State::Failed]), |entry| {
+            entries.push(entry);
+            ControlFlow::Continue(())
         })?;
     }
-    ids.into_iter()
-        .try_fold(ExitCode::SUCCESS, |_, id| settle(&opened, id, Settlement::Retry, &args.place))
+    let retry = |_, entry| settle(&admin, entry, Settlement::Retry, &args.journal);
+    entries.iter().try_fold(ExitCode::SUCCESS, retry)
 }
 
 pub fn resolve(args: Resolve) -> Result<ExitCode, Error> {
     let result = args.result.as_deref().map(|path| input::json(path, "result")).transpose()?;
     let settlement = match (args.applied, args.not_applied) {
-        (true, _) => {
-            Settlement::Applied { reply: pack_result(result.unwrap_or(().into()).as_str()) }
-        }
+        (true, _) => Settlement::Applied(result.unwrap_or(().into())),
         (_, true) => Settlement::NotApplied,
         _ => Settlement::Discard,
     };
-    let opened = args.place.open()?;
-    settle(&opened, opened.entry(&args.id, &args.filter)?.0.id, settlement, &args.place)
+    let admin = args.journal.open()?;
+    settle(&admin, &args.filter.entry(&admin, &args.id)?, settlement, &args.journal)
 }
 
 pub fn prune(args: Prune) -> Result<ExitCode, Error> {
-    let count = args.place.open()?.ask(|journal| journal.prune(args.older_than.as_secs_f64()))?;
-    Ok(tell(&args.place, json!({ "pruned": count }), format!("Pruned {count}.")))
+    let count = args.journal.open()?.prune(args.older_than)?;
+    Ok(tell(&args.journal, json!({ "pruned": count }), format!("Pruned {count}.")))
 }
 
-pub fn migrate(place: Place) -> Result<ExitCode, Error> {
-    let (from, to) = Opened(Journal::at(place.location()?)).ask(Journal::migrate)?;
+pub fn migrate(journal: JournalArgs) -> Result<ExitCode, Error> {
+    let (from, to) = journal.open()?.migrate()?;
     let text = format!(
         "The schema {} at version {to}.",
         if from == to { "was already" } else { "is now" }
     );
-    Ok(tell(&place, json!({ "from": from, "to": to }), text))
+    Ok(tell(&journal, json!({ "from": from, "to": to }), text))
 }
 
 fn settle(
-    opened: &Opened,
-    which: Id,
+    admin: &Admin,
+    entry: &Entry,
     settlement: Settlement,
-    place: &Place,
+    journal: &JournalArgs,
 ) -> Result<ExitCode, Error> {
-    let id = which.operation.clone();
-    let entry = opened.ask(|journal| journal.settle(which, settlement))?.map_err(|state| {
-        Error::input(format!(
-            "operation {id:?} {}",
-            match state {
-                State::Sending => "is being sent; wait until that has ended",
-                State::Done => "is done already",
-                State::Discarded => "was discarded",
-                _ =>
-                    "may have been applied, so sending it again could write twice; look it up, \
-                      and resolve it with --applied or --not-applied",
-            }
-        ))
-    })?;
-    let view = without_bodies(View::of(&entry, entry.due_at.unwrap_or_default()));
-    Ok(tell(place, json!(view), format!("{id} is now {}.", view.state.name())))
+    let entry = admin.settle(entry, settlement)?.without_answer();
+    let text = format!("{} is now {}.", entry.operation_id, entry.state.name());
+    Ok(tell(journal, json!(entry), text))
 }
 
-fn tell(place: &Place, record: Value, text: String) -> ExitCode {
-    report::success(if place.json { report::json_line(&record) } else { text + "\n" }.as_bytes())
+fn tell(journal: &JournalArgs, record: Value, text: String) -> ExitCode {
+    report::success(if journal.json { report::json_line(&record) } else { text + "\n" }.as_bytes())
 }

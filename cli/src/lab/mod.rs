@@ -79,5 +79,5 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Keeps other sites' pages away from the servers that the lab starts.
 fn secret() -> Result<String, Failure> {
-    Ok(steadycall::host::journal::random_key()?)
+    Ok(steadycall::journal::random_key()?)
 }

@@ -1,6 +1,6 @@
 //! A choice of settings as code in each language.
 
-use steadycall::host::Dialect;
+use steadycall::config::Dialect;
 use steadycall_policy::Limits;
 
 pub fn all(limits: Limits, jitter: &str) -> [(&'static str, String); 4] {

@@ -1,9 +1,10 @@
 //! One operation's record, and every way that it may change. Times are the database's.
 
 use serde::{Deserialize, Serialize};
-use steadycall_policy::{History, Seconds};
+use steadycall_policy::{Ending, History, Seconds};
 
-use crate::{Owner, Result, Text, random_key};
+use crate::key::random_key;
+use crate::{Result, Text};
 
 /// How long a write behind another of its group is passed over, unless that one wakes it. The
 /// wake can miss only a write that was enqueued at the same moment.
@@ -32,61 +33,24 @@ pub enum State {
     Discarded,
 }
 
-/// A write as its caller presents it.
-#[derive(Clone)]
-pub struct Draft {
-    pub id: Id,
-    pub owner: Owner,
-    pub origin: Text,
-    /// A hash that is equal for requests that mean the same.
-    pub content: Text,
-    /// The hash that version 0.2 gave it, if that was another.
-    pub former_content: Option<Text>,
-    pub request: Text,
-    pub key: Option<Text>,
-    /// Zero if the caller says that keys are not honoured; none if it only does not know.
-    pub key_lifetime: Option<Seconds>,
-    pub group: Option<Text>,
-}
-
-impl Draft {
-    pub(crate) fn has_content_of(&self, entry: &Entry) -> bool {
-        entry.content == self.content || Some(&entry.content) == self.former_content.as_ref()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clash {
-    OtherToken,
-    OtherContent,
-}
-
-/// An offer to hold an entry.
+/// The terms on which an entry is to be held.
 #[derive(Clone, Debug)]
-pub struct Bid {
+pub struct LeaseRequest {
     /// The fence: only its owner may write to the entry, until another takes it.
     pub holder: Text,
-    pub lease: Seconds,
+    pub duration: Seconds,
     /// Protects a write whose own caller did not know that the service honours keys.
     pub key_lifetime: Option<Seconds>,
 }
 
+/// What a holder records as it gives up its lease.
 #[derive(Clone, Debug)]
-pub struct Ending {
-    /// None for a success.
-    pub setback: Option<Setback>,
+pub struct Release {
+    pub ending: Ending,
     pub attempts: u32,
     /// The result, or a partial answer.
     pub reply: Option<Text>,
     pub problem: Option<Text>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Setback {
-    Refused,
-    /// It could succeed after this long.
-    Later(Seconds),
-    Cancelled,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -117,52 +81,6 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Makes the draft's entry, or finds that the one in `slot` is it.
-    pub(crate) fn admit<'a>(
-        slot: &'a mut Option<Self>,
-        draft: &Draft,
-        now: Seconds,
-    ) -> std::result::Result<&'a mut Self, Clash> {
-        let entry = slot.get_or_insert_with(|| Self::new(draft, now));
-        if !draft.owner.owns(entry) {
-            return Err(Clash::OtherToken);
-        }
-        if entry.state == State::Failed {
-            let Self { seq, attempts, created_at, .. } = *entry;
-            let (id, credential) = (entry.id.clone(), entry.credential.clone());
-            let group = draft.group.clone().or(entry.group.take());
-            let fresh = Self::new(draft, now);
-            *entry = Self { seq, id, credential, attempts, created_at, group, ..fresh };
-        }
-        if draft.has_content_of(entry) { Ok(entry) } else { Err(Clash::OtherContent) }
-    }
-
-    pub(crate) fn new(draft: &Draft, now: Seconds) -> Self {
-        let Draft { id, owner, origin, content, request, key, key_lifetime, group, .. } =
-            draft.clone();
-        Self {
-            seq: 0,
-            id,
-            credential: owner.current.credential,
-            origin,
-            group,
-            content,
-            request: Some(request),
-            queued: false,
-            state: State::Pending,
-            key,
-            key_lifetime,
-            attempts: 0,
-            history: History::default(),
-            holder: None,
-            due_at: Some(now),
-            reply: None,
-            problem: None,
-            created_at: now,
-            updated_at: now,
-        }
-    }
-
     /// Leases lapse and keys die without anybody writing that down.
     pub fn state(&self, now: Seconds) -> State {
         match self.state {
@@ -171,6 +89,11 @@ impl Entry {
             State::Sending | State::Pending => State::InDoubt,
             state => state,
         }
+    }
+
+    /// The token of whoever holds it, or held it when it was parked.
+    pub fn holder(&self) -> Option<&Text> {
+        self.holder.as_ref()
     }
 
     /// How long the service remembers its key, if it does.
@@ -208,18 +131,18 @@ impl Entry {
         self.group.as_ref().filter(|_| !matches!(self.state, State::Done | State::Discarded))
     }
 
-    /// Gives the lease to the bidder, and returns the history until now.
-    pub(crate) fn take(&mut self, bid: &Bid, now: Seconds) -> Result<History> {
+    /// Gives the lease to the requester, and returns the history until now.
+    pub(crate) fn take(&mut self, lease_request: &LeaseRequest, now: Seconds) -> Result<History> {
         // No setting can protect a write after the fact.
         if self.history.doubt_since.is_none() {
-            self.key_lifetime = self.key_lifetime.or(bid.key_lifetime);
+            self.key_lifetime = self.key_lifetime.or(lease_request.key_lifetime);
             if self.protection().is_some() && self.key.is_none() {
                 self.key = Some(random_key()?.into());
             }
         }
         let history = self.history;
-        self.holder = Some(bid.holder.clone());
-        self.renew(bid.lease, self.may_send(now), now);
+        self.holder = Some(lease_request.holder.clone());
+        self.renew(lease_request.duration, self.may_send(now), now);
         Ok(history)
     }
 
@@ -238,14 +161,14 @@ impl Entry {
             History { first_sent: known.first_sent.and(self.history.first_sent), ..known };
     }
 
-    pub(crate) fn end(&mut self, ending: Ending, now: Seconds) -> State {
-        let Ending { setback, attempts, reply, problem } = ending;
+    pub(crate) fn end(&mut self, release: Release, now: Seconds) -> State {
+        let Release { ending, attempts, reply, problem } = release;
         let in_doubt = self.history.doubt_since.is_some();
-        let (state, wait) = match setback {
-            None => (State::Done, None),
+        let (state, wait) = match ending {
+            Ending::Succeeded => (State::Done, None),
             _ if !self.may_send(now) => (State::InDoubt, None),
-            Some(Setback::Later(wait)) if self.queued || in_doubt => (State::Pending, Some(wait)),
-            Some(Setback::Cancelled) if self.queued => (State::Pending, Some(0.0)),
+            Ending::Later(wait) if self.queued || in_doubt => (State::Pending, Some(wait)),
+            Ending::Cancelled if self.queued => (State::Pending, Some(0.0)),
             _ if in_doubt => (State::InDoubt, None),
             _ => (State::Failed, None),
         };

@@ -1,22 +1,11 @@
 //! The INSERT by which a shop enqueues a write inside its own transaction.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::database::Value;
+use crate::dialect::{Dialect, Placeholders};
 use crate::error::Kind;
-use crate::schema::Dialect;
-use crate::{Draft, Entry, Error, Location, Result, Text, rows};
-
-/// How a driver marks a statement's parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub enum Placeholders {
-    #[serde(rename = "?")]
-    Question,
-    #[serde(rename = "$1")]
-    Numbered,
-    #[serde(rename = "%s")]
-    Format,
-}
+use crate::{Entry, Error, Location, NewEntry, Result, Text, rows};
 
 /// Every parameter is a string, so that no driver can mistake its type.
 #[derive(Serialize)]
@@ -25,25 +14,16 @@ pub struct Statement {
     pub params: Vec<String>,
 }
 
-impl Placeholders {
-    pub(crate) fn spell(self, sql: &str) -> String {
-        let mark = |number| match self {
-            Self::Question => "?".to_owned(),
-            Self::Numbered => format!("${number}"),
-            Self::Format => "%s".to_owned(),
-        };
-        let mut parts = sql.split('?');
-        let first = parts.next().unwrap_or_default().to_owned();
-        parts.zip(1..).fold(first, |all, (part, number)| all + &mark(number) + part)
-    }
-}
-
 impl Location {
     /// Run again for the same content it does nothing; for other content it fails. Without
     /// `placeholders`, they are the database's own.
-    pub fn insert(&self, draft: &Draft, placeholders: Option<Placeholders>) -> Result<Statement> {
+    pub fn insert(
+        &self,
+        new_entry: &NewEntry,
+        placeholders: Option<Placeholders>,
+    ) -> Result<Statement> {
         let (dialect, mut params) = (self.dialect(), Vec::new());
-        let mut entry = Entry::new(draft, 0.0);
+        let mut entry = Entry::new(new_entry, 0.0);
         entry.queued = true;
         let mut mark = |text: &Text| {
             params.push(text.to_string());
@@ -53,7 +33,7 @@ impl Location {
             _ if name.ends_with("_at") && value.integer().is_some() => dialect.now().to_owned(),
             // On MySQL this look-up would lock a range of ids, and shops' transactions would
             // deadlock. There a worker removes the repeat before it sends anything.
-            _ if name == "scope" && dialect == Dialect::Postgres => scope(draft, &mut mark),
+            _ if name == "scope" && dialect == Dialect::Postgres => scope(new_entry, &mut mark),
             Value::Integer(Some(integer)) => integer.to_string(),
             Value::Text(Some(text)) => mark(&text).to_owned(),
             _ => "NULL".to_owned(),
@@ -62,9 +42,10 @@ impl Location {
             rows::columns().map(|(name, value)| (*name, spell(name, value(&entry)))).unzip();
         let (names, values) = (names.join(", "), values.join(", "));
 
-        let mut same = format!("steadycall_operations.content = {}", mark(&draft.content));
-        if !draft.owner.current.any_token {
-            let tokens: Vec<_> = draft.owner.identities().map(|it| mark(&it.credential)).collect();
+        let mut same = format!("steadycall_operations.content = {}", mark(&new_entry.content));
+        if !new_entry.owner.current.any_token {
+            let tokens: Vec<_> =
+                new_entry.owner.identities().map(|it| mark(&it.credential)).collect();
             same += &format!(" AND steadycall_operations.credential IN ({})", tokens.join(", "));
         }
         // An empty hash breaks a constraint whose name says what is wrong.
@@ -92,19 +73,19 @@ impl Location {
     }
 }
 
-/// SQL for the scope of the entry that the draft's id already has, or else the current scope.
-fn scope(draft: &Draft, mark: &mut impl FnMut(&Text) -> &'static str) -> String {
+/// SQL for the scope of the entry that the new_entry's id already has, or else the current scope.
+fn scope(new_entry: &NewEntry, mark: &mut impl FnMut(&Text) -> &'static str) -> String {
     let mut choices = Vec::new();
-    for former in draft.owner.elsewhere() {
-        let mut wanted = vec![("operation_id", &draft.id.operation), ("scope", &former.scope)];
+    for former in new_entry.owner.elsewhere() {
+        let mut wanted = vec![("operation_id", &new_entry.id.operation), ("scope", &former.scope)];
         if former.predates_account {
-            wanted.extend([("credential", &former.credential), ("content", &draft.content)]);
+            wanted.extend([("credential", &former.credential), ("content", &new_entry.content)]);
         }
         let wanted: Vec<_> =
             wanted.iter().map(|(name, text)| format!("{name} = {}", mark(text))).collect();
         let wanted = wanted.join(" AND ");
         choices.push(format!("(SELECT scope FROM steadycall_operations WHERE {wanted})"));
     }
-    choices.push(mark(&draft.id.scope).to_owned());
+    choices.push(mark(&new_entry.id.scope).to_owned());
     format!("COALESCE({})", choices.join(", "))
 }

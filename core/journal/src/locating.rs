@@ -1,23 +1,24 @@
 //! Finds the one entry that an operation id means, in whichever of its owner's scopes it is.
 
 use crate::transaction::Transaction;
-use crate::{Draft, Entry, Id, Owner, Result, State, Text};
+use crate::{Entry, Id, NewEntry, Owner, Result, State, Text};
 
 impl Transaction<'_> {
-    /// The id of the draft's entry, which may not exist yet.
-    pub fn locate(&mut self, draft: &Draft) -> Result<Id> {
-        let exists = self.entry(&draft.id)?.is_some();
+    /// The id of the new entry, which may not exist yet.
+    pub fn locate(&mut self, new_entry: &NewEntry) -> Result<Id> {
+        let exists = self.entry(&new_entry.id)?.is_some();
         let earlier = if exists {
-            self.merge_repeat(&draft.owner, &draft.id)?
+            self.merge_repeat(&new_entry.owner, &new_entry.id)?
         } else {
-            let entries = self.candidates(&draft.owner, &draft.id.operation)?;
+            let entries = self.candidates(&new_entry.owner, &new_entry.id.operation)?;
             // A plain HTTP call's hash covered the old token too, but its stored request did not.
             let is_same = |entry: &Entry| {
-                draft.has_content_of(entry) || entry.request.as_ref() == Some(&draft.request)
+                new_entry.has_content_of(entry)
+                    || entry.request.as_ref() == Some(&new_entry.request)
             };
-            draft.owner.earlier(&entries, is_same).map(|entry| entry.id.clone())
+            new_entry.owner.earlier(&entries, is_same).map(|entry| entry.id.clone())
         };
-        Ok(earlier.unwrap_or_else(|| draft.id.clone()))
+        Ok(earlier.unwrap_or_else(|| new_entry.id.clone()))
     }
 
     /// Locks the entries that [`merge_repeat`](Self::merge_repeat) will need, in one statement.

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
+use crate::dialect::Dialect;
 use crate::error::Kind;
-use crate::schema::Dialect;
 use crate::{Error, Result};
 
 /// It shows no password.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Location(pub(crate) Place);
+pub struct Location(pub(crate) Store);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Place {
+pub(crate) enum Store {
     File { path: PathBuf, may_create: bool },
     Server(Dialect, Url),
 }
@@ -31,7 +31,7 @@ impl Location {
             }
             _ => return Err(bad(&"it is not a file's path, or a postgres:// or mysql:// URL")),
         };
-        Ok(Self(Place::Server(dialect, Url::parse(text).map_err(|why| bad(&why))?)))
+        Ok(Self(Store::Server(dialect, Url::parse(text).map_err(|why| bad(&why))?)))
     }
 
     fn file(given: &Path) -> Result<Self> {
@@ -41,12 +41,12 @@ impl Location {
                        each working directory would get its own. Give an absolute path";
             return Err(Error::of(Kind::Setup, format!("{} {why}", path.display())));
         }
-        Ok(Self(Place::File { path, may_create: given.is_absolute() }))
+        Ok(Self(Store::File { path, may_create: given.is_absolute() }))
     }
 
     /// For those who only look or tidy, so that a misspelt path is not an empty journal.
     pub fn existing(mut self) -> Self {
-        if let Place::File { may_create, .. } = &mut self.0 {
+        if let Store::File { may_create, .. } = &mut self.0 {
             *may_create = false;
         }
         self
@@ -54,8 +54,8 @@ impl Location {
 
     pub(crate) fn dialect(&self) -> Dialect {
         match self.0 {
-            Place::File { .. } => Dialect::Sqlite,
-            Place::Server(dialect, _) => dialect,
+            Store::File { .. } => Dialect::Sqlite,
+            Store::Server(dialect, _) => dialect,
         }
     }
 }
@@ -63,12 +63,12 @@ impl Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.0 {
-            Place::File { path, .. } => path.display().fmt(f),
+            Store::File { path, .. } => path.display().fmt(f),
             // A password with a bare slash in it would be read as host and path.
-            Place::Server(_, url) if url[url::Position::BeforePath..].contains('@') => {
+            Store::Server(_, url) if url[url::Position::BeforePath..].contains('@') => {
                 write!(f, "{}://", url.scheme())
             }
-            Place::Server(_, url) => {
+            Store::Server(_, url) => {
                 let place = &url[url::Position::BeforeHost..url::Position::AfterPath];
                 write!(f, "{}://{place}", url.scheme())
             }

@@ -3,31 +3,14 @@
 use steadycall_policy::Seconds;
 
 use crate::database::{Access, Connection};
+use crate::dialect::Dialect;
 use crate::error::Kind;
 use crate::{Error, Result, clock};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Dialect {
-    Sqlite,
-    Postgres,
-    Mysql,
-}
 
 /// Step `n` leads from version `n` to the next. A released step never changes. MySQL cannot roll
 /// back a change of schema, so each statement must bear being run again.
 const MIGRATIONS: [fn(Dialect) -> Vec<String>; 1] = [version_1];
 pub(crate) const VERSION: i64 = MIGRATIONS.len() as i64;
-
-impl Dialect {
-    /// The database's clock in milliseconds, so that machines' clocks need not agree.
-    pub fn now(self) -> &'static str {
-        match self {
-            Self::Sqlite => "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-            Self::Postgres => "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)",
-            Self::Mysql => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000",
-        }
-    }
-}
 
 fn version_1(dialect: Dialect) -> Vec<String> {
     // MySQL's text types would ignore case, and recode what a shop's connection sends.

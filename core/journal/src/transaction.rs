@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use steadycall_policy::Seconds;
 
 use crate::database::{Connection, Row, Value};
+use crate::dialect::Dialect;
 use crate::rows::{self, CHANGING, time};
-use crate::schema::Dialect;
 use crate::{Entry, Id, Result, Text};
 
 pub(crate) struct Transaction<'a> {

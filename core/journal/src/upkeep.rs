@@ -2,8 +2,8 @@
 
 use steadycall_policy::{History, Seconds};
 
-use crate::keeper::Needs;
 use crate::rows::time;
+use crate::writer::Needs;
 use crate::{Entry, Id, Journal, Result, State, Text};
 
 /// The whole table is walked this many rows at a time, so that no lock is held for long.
@@ -60,7 +60,7 @@ impl Journal {
         let settled = self.ask(Needs::Entry(id.clone()), move |transaction, _| {
             let now = transaction.now;
             let Some(entry) = transaction.entry(&id)? else { return Ok(Err(State::Discarded)) };
-            Ok(entry.obey(&settlement, now).map(|()| entry.clone()))
+            Ok(entry.apply(&settlement, now).map(|()| entry.clone()))
         });
         settled.wait()
     }
@@ -93,7 +93,7 @@ impl Journal {
 }
 
 impl Entry {
-    fn obey(&mut self, settlement: &Settlement, now: Seconds) -> std::result::Result<(), State> {
+    fn apply(&mut self, settlement: &Settlement, now: Seconds) -> std::result::Result<(), State> {
         match (settlement, self.state(now)) {
             (_, state @ (State::Sending | State::Done | State::Discarded)) => return Err(state),
             (Settlement::Retry, state) if !self.may_send(now) => return Err(state),

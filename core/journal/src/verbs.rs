@@ -3,38 +3,19 @@
 use steadycall_policy::{History, Seconds};
 
 use crate::database::{Row, Value};
-use crate::keeper::Needs;
+use crate::dialect::Dialect;
 use crate::rows::time;
-use crate::schema::Dialect;
-use crate::transaction::Transaction;
+use crate::rules::{self, Acquired, Acquisition, Claimed, Due};
+use crate::writer::Needs;
 use crate::{
-    Bid, Clash, Draft, Ending, Entry, Id, Identity, Journal, Owner, Pending, Result, Setback,
-    State, Text,
+    Clash, Entry, Id, Identity, Journal, LeaseRequest, NewEntry, Owner, Pending, Release, State,
+    Text,
 };
 
 /// A reply is given up after this many failures to record it, for its size may be the cause.
 const TRIES_WITH_LARGE_REPLY: u32 = 1;
 const LARGE_REPLY: usize = 1 << 20;
 const OF_TOKEN: &str = "scope = ? AND credential = ?";
-
-/// An entry under our lease. Unless it [may not be sent](Entry::may_send), it is armed.
-#[derive(Clone, Debug)]
-pub struct Claimed {
-    /// With its history as it was before the lease.
-    pub entry: Entry,
-    pub now: Seconds,
-}
-
-pub enum Begun {
-    Claimed(Claimed),
-    /// Another holds it.
-    Busy,
-    /// It waits behind an earlier write of its group.
-    Blocked,
-    /// It is done, discarded or parked.
-    Over(Entry),
-    Clash(Clash),
-}
 
 /// What is left for a worker.
 pub struct Backlog {
@@ -46,43 +27,31 @@ pub struct Backlog {
 
 impl Journal {
     /// Gives the entry, and its state.
-    pub fn enqueue(&self, draft: Draft) -> Pending<std::result::Result<(Entry, Seconds), Clash>> {
-        self.ask(Needs::Entry(draft.id.clone()), move |transaction, _| {
-            let (now, id) = (transaction.now, transaction.locate(&draft)?);
-            Ok(Entry::admit(transaction.entry(&id)?, &draft, now).map(|entry| {
-                entry.queued |= matches!(entry.state, State::Pending | State::Sending);
-                (entry.clone(), now)
-            }))
+    pub fn enqueue(
+        &self,
+        new_entry: NewEntry,
+    ) -> Pending<std::result::Result<(Entry, Seconds), Clash>> {
+        self.ask(Needs::Entry(new_entry.id.clone()), move |transaction, _| {
+            let (now, id) = (transaction.now, transaction.locate(&new_entry)?);
+            Ok(rules::enqueue(transaction.entry(&id)?, &new_entry, now).map(|entry| (entry, now)))
         })
     }
 
     /// Records a write that its caller is about to send, or finds what became of it.
-    pub fn begin(&self, draft: Draft, bid: Bid, can_reconcile: bool) -> Pending<Begun> {
-        let mut earlier: Option<Claimed> = None;
-        self.ask(Needs::EntryOrUndo(draft.id.clone()), move |transaction, failures| {
+    pub fn acquire(&self, mut acquisition: Acquisition) -> Pending<Acquired> {
+        let needs = Needs::EntryOrUndo(acquisition.new_entry.id.clone());
+        self.ask(needs, move |transaction, failures| {
+            let now = transaction.now;
             // Its caller has been given an error, and will send nothing.
             if failures > 0 {
-                earlier.iter().try_for_each(|claimed| withdraw(transaction, claimed, &bid))?;
-                return Ok(Begun::Busy);
+                if let Some(claimed) = acquisition.claimed() {
+                    acquisition.undo(transaction.entry(&claimed.entry.id)?, now);
+                }
+                return Ok(Acquired::HeldElsewhere);
             }
-            let (now, id) = (transaction.now, transaction.locate(&draft)?);
+            let id = transaction.locate(&acquisition.new_entry)?;
             let is_blocked = transaction.is_blocked(&id)?;
-            let entry = match Entry::admit(transaction.entry(&id)?, &draft, now) {
-                Ok(entry) => entry,
-                Err(clash) => return Ok(Begun::Clash(clash)),
-            };
-            // The commit went through, and only its answer was lost.
-            if let Some(claimed) = earlier.take().filter(|_| entry.is_held_by(&bid.holder)) {
-                return Ok(Begun::Claimed(earlier.insert(claimed).clone()));
-            }
-            let can_be_settled = entry.may_send(now) || (can_reconcile && !entry.history.partial);
-            Ok(match entry.state(now) {
-                State::Done | State::Discarded => Begun::Over(entry.clone()),
-                State::InDoubt if !can_be_settled => Begun::Over(entry.clone()),
-                State::Sending => Begun::Busy,
-                _ if is_blocked => Begun::Blocked,
-                _ => Begun::Claimed(earlier.insert(claim(entry, &bid, now)?).clone()),
-            })
+            acquisition.run(transaction.entry(&id)?, is_blocked, now)
         })
     }
 
@@ -91,7 +60,7 @@ impl Journal {
     pub fn claim(
         &self,
         owner: Owner,
-        bid: Bid,
+        lease_request: LeaseRequest,
         most: usize,
     ) -> Pending<(Vec<Claimed>, Vec<Id>, bool)> {
         self.ask(Needs::Writing, move |transaction, _| {
@@ -113,14 +82,10 @@ impl Journal {
                     }
                     let is_blocked = transaction.is_blocked(&id)?;
                     let Some(entry) = transaction.entry(&id)? else { continue };
-                    if !entry.may_send(now) {
-                        entry.park();
-                        parked.push(id);
-                    } else if is_blocked {
-                        entry.postpone(now);
-                    } else {
-                        entry.queued = true;
-                        claimed.push(claim(entry, &bid, now)?);
+                    match rules::claim(entry, &lease_request, is_blocked, now)? {
+                        Due::Claimed(entry) => claimed.push(*entry),
+                        Due::Parked => parked.push(id),
+                        Due::Postponed => {}
                     }
                 }
                 if room == 0 {
@@ -133,29 +98,28 @@ impl Journal {
 
     /// Extends a lease, and gives false if another has taken the entry. `known` is the history
     /// by a clock on which it is now zero.
-    pub fn renew(&self, id: Id, bid: Bid, known: History, armed: bool) -> Pending<bool> {
+    pub fn renew(&self, id: Id, lease: LeaseRequest, known: History, arms: bool) -> Pending<bool> {
         self.ask(Needs::Entry(id.clone()), move |transaction, _| {
             let now = transaction.now;
-            let entry = held(transaction, &id, &bid.holder, known)?;
-            Ok(entry.map(|entry| entry.renew(bid.lease, armed, now)).is_some())
+            Ok(rules::renew(transaction.entry(&id)?, &lease, known, arms, now))
         })
     }
 
     /// Ends a lease, and gives the entry's new state unless another has taken it. After an error
     /// it goes on trying.
-    pub fn end(
+    pub fn release(
         &self,
         id: Id,
         holder: Text,
         known: History,
-        ending: Ending,
+        release: Release,
     ) -> Pending<Option<State>> {
-        self.ask(Needs::EntryAtAnyCost(id.clone()), move |transaction, failures| {
-            let (now, mut ending) = (transaction.now, ending.clone());
-            ending
-                .reply
-                .take_if(|reply| failures > TRIES_WITH_LARGE_REPLY && reply.len() > LARGE_REPLY);
-            Ok(held(transaction, &id, &holder, known)?.map(|entry| entry.end(ending, now)))
+        self.ask(Needs::EntryWithRetries(id.clone()), move |transaction, failures| {
+            let (now, mut release) = (transaction.now, release.clone());
+            if failures > TRIES_WITH_LARGE_REPLY {
+                release.reply.take_if(|reply| reply.len() > LARGE_REPLY);
+            }
+            Ok(rules::release(transaction.entry(&id)?, &holder, known, release, now))
         })
     }
 
@@ -254,41 +218,4 @@ impl Identity {
             (OF_TOKEN, vec![(&self.scope).into(), (&self.credential).into()])
         }
     }
-}
-
-/// Ends a lease under which nothing was sent.
-fn withdraw(transaction: &mut Transaction, claimed: &Claimed, bid: &Bid) -> Result<()> {
-    let now = transaction.now;
-    if let Some(entry) = transaction.entry(&claimed.entry.id)?
-        && entry.is_held_by(&bid.holder)
-    {
-        entry.learn(claimed.entry.history);
-        let setback = Some(Setback::Cancelled);
-        entry.end(Ending { setback, attempts: 0, reply: None, problem: None }, now);
-    }
-    Ok(())
-}
-
-impl Entry {
-    fn is_held_by(&self, holder: &Text) -> bool {
-        self.holder.as_ref() == Some(holder)
-    }
-}
-
-fn claim(entry: &mut Entry, bid: &Bid, now: Seconds) -> Result<Claimed> {
-    let history = entry.take(bid, now)?;
-    Ok(Claimed { entry: Entry { history, ..entry.clone() }, now })
-}
-
-/// The entry, if the fence lets `holder` at it, with what the holder knows written in.
-fn held<'a>(
-    transaction: &'a mut Transaction,
-    id: &Id,
-    holder: &Text,
-    known: History,
-) -> Result<Option<&'a mut Entry>> {
-    let doubt_since = known.doubt_since.map(|since| since + transaction.now);
-    let mut entry = transaction.entry(id)?.as_mut().filter(|entry| entry.is_held_by(holder));
-    entry.iter_mut().for_each(|entry| entry.learn(History { doubt_since, ..known }));
-    Ok(entry)
 }

@@ -7,6 +7,7 @@
 
 mod backoff;
 mod body_key;
+mod call;
 mod canonical;
 mod cost;
 mod document;
@@ -16,16 +17,19 @@ mod governor;
 mod headers;
 mod history;
 mod judgement;
-mod machine;
+mod lease;
 mod operation;
 mod outline;
 mod paths;
 mod profile;
 mod quota;
 mod rate;
+mod retry;
 mod stated_wait;
+mod stop;
 
 pub use backoff::{Backoff, Jitter};
+pub use call::{Abort, CallAction, CallMachine, End, LookupResult, Report};
 pub use canonical::canonical_document;
 pub use cost::Cost;
 pub use document::Document;
@@ -35,15 +39,17 @@ pub use governor::{
     Admission, AdmissionRequest, Caller, Decision, EXPIRY, Event, Feedback, Governor, Observation,
     Permit, QueuePosition, Reason, Role, Status, Successes, Wait,
 };
-pub use history::History;
+pub use history::{History, Outcome};
 pub use judgement::{Judgement, Reply, Sent, judge};
-pub use machine::{Action, Limits, Machine, Outcome, Protection, Safety, Stop};
+pub use lease::{Denial, Doubt, Ending, Grant, Holder, JournalAnswer, JournalRequest, Lease};
 pub use operation::{document_names, document_title, method_writes};
 pub use outline::{Outline, PagedField};
 pub use profile::Profile;
 pub use quota::Quota;
 pub use rate::Rate;
+pub use retry::{Action, Limits, Protection, RetryMachine, Safety};
 pub use stated_wait::StatedWait;
+pub use stop::Stop;
 
 /// A duration, or an instant on whichever clock the driver uses.
 ///

@@ -7,15 +7,15 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use steadycall_policy::*;
 
-fn machine(id: u64, gap: Option<Seconds>, now: Seconds) -> Machine {
+fn machine(id: u64, gap: Option<Seconds>, now: Seconds) -> RetryMachine {
     let caller = Caller { id, gap, ..Caller::default() };
-    Machine::new(Limits::DEFAULT, Safety::Read, now).governed(caller)
+    RetryMachine::new(Limits::DEFAULT, Safety::Read, now).governed(caller)
 }
 
 /// Gives the time at which the call is let go, if it is.
 fn wait_for_turn(
     governor: &mut Governor,
-    machine: &mut Machine,
+    machine: &mut RetryMachine,
     mut now: Seconds,
 ) -> Option<Seconds> {
     for _ in 0..10_000 {
@@ -112,7 +112,7 @@ fn the_state_stays_small_whatever_the_number_of_operations_and_clients() {
         let (request, client) = (scattered as u32, (scattered >> 20) as u32 % 3);
         let caller =
             Caller { id, operation, request, client, is_proxied: true, ..Caller::default() };
-        let call = Machine::new(Limits::DEFAULT, Safety::Read, now).governed(caller);
+        let call = RetryMachine::new(Limits::DEFAULT, Safety::Read, now).governed(caller);
         governor.admit(&call.admission_request(now), now);
         let class = if id < 20_000 { Class::Throttled } else { Class::Transient };
         let mut observation = call.observation(reply(Some(class), Some(100.0), None), now);

@@ -116,7 +116,7 @@ fn failure_of(status: u16, headers: &HeaderMap, body: &str) -> Option<Failure> {
 /// Plays `turns` against one call, and checks each action as it comes.
 fn play(limits: Limits, safety: Safety, turns: &[Turn], seed: u64) {
     let mut rng = SmallRng::seed_from_u64(seed);
-    let mut machine = Machine::new(limits, safety, 0.0);
+    let mut machine = RetryMachine::new(limits, safety, 0.0);
     if seed.is_multiple_of(2) {
         machine = machine.governed(Caller::default());
     }

@@ -7,7 +7,7 @@ use http::{HeaderMap, StatusCode};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use steadycall_policy::{
-    Action, Caller, Class, Cost, Failure, Feedback, Governor, Limits, Machine, Profile, Quota,
+    Action, Caller, Class, Cost, Failure, Feedback, Governor, Limits, Profile, Quota, RetryMachine,
     Role, Safety, Seconds, Sent, judge,
 };
 
@@ -62,7 +62,7 @@ pub struct Call {
 
 struct Running {
     client: usize,
-    machine: Machine,
+    machine: RetryMachine,
     call: Call,
     /// The reply on its way; none within, for a timeout.
     awaited: Option<Option<Reply>>,
@@ -153,7 +153,7 @@ impl<S: Server> World<S> {
         if call.caller.request == 0 {
             call.caller.request = rng.random();
         }
-        let mut machine = Machine::new(call.limits, Safety::Read, call.at);
+        let mut machine = RetryMachine::new(call.limits, Safety::Read, call.at);
         if let Some(governor) = call.governor {
             self.governors.resize_with(self.governors.len().max(governor + 1), Governor::default);
             machine = machine.governed(call.caller);

@@ -15,7 +15,8 @@ if ($argv[1] === 'steadycall') {
     require 'GuzzleHttp/autoload.php';
     $client = new GuzzleHttp\Client(['verify' => $job['ca']]);
     $read = fn ($response) => json_decode($response->getBody(), true)['data'];
-    $call = fn ($variables = null) => $read($client->post($url, ['json' => compact('query', 'variables')]));
+    $post = fn ($variables) => $client->post($url, ['json' => ['query' => $query, 'variables' => $variables]]);
+    $call = fn ($variables = null) => $read($post($variables));
     $batch = function () use ($client, $job, $url, $query, $read) {
         $requests = array_fill(0, $job['calls'], fn () => $client->postAsync($url, ['json' => ['query' => $query]]));
         return array_map($read, GuzzleHttp\Pool::batch($client, $requests, ['concurrency' => $job['at_once']]));

@@ -2,11 +2,11 @@
 //! An input's first letter picks the reader. Inputs in `cases/` are seeds, and what was found.
 
 // The client's own readers, without the cost of instrumenting its network stack.
-#[path = "../../../core/client/src/json/scan.rs"]
+#[path = "../../../core/json/src/scan.rs"]
 mod scan;
-#[path = "../../../core/client/src/json/split.rs"]
+#[path = "../../../core/json/src/split.rs"]
 mod split;
-#[path = "../../../core/client/src/json/text.rs"]
+#[path = "../../../core/json/src/text.rs"]
 mod text;
 
 use http::{HeaderMap, StatusCode};
@@ -104,8 +104,8 @@ fn govern(mut governor: Governor, feedback: [Feedback; 2]) {
     let (mut now, mut rng) = (1.0, SmallRng::seed_from_u64(0));
     let limits = Limits { deadline: 20.0, ..Limits::DEFAULT };
     for (id, feedback) in (0..3).zip(feedback.into_iter().cycle()) {
-        let mut machine =
-            Machine::new(limits, Safety::Read, now).governed(Caller { id, ..Caller::default() });
+        let mut machine = RetryMachine::new(limits, Safety::Read, now)
+            .governed(Caller { id, ..Caller::default() });
         let ended = (0..50_000).any(|_| match machine.next(now) {
             Action::RequestAdmission => {
                 let admission = governor.admit(&machine.admission_request(now), now);

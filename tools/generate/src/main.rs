@@ -1,51 +1,29 @@
-//! Rewrites the marked regions of the stubs and the reference page from the table of options.
-//! With `--check`, only says which are stale.
+//! Rewrites the marked regions of the stubs and the reference page from the core's tables. With
+//! `--check`, only says which are stale.
+
+mod options;
+mod protocol;
+mod records;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use steadycall::host::{Dialect, Kind, OPTIONS, Scope, Spec};
-
-type Render = fn(&Spec) -> String;
-
-/// A file, the name of a region in it, which options go there, and how each is written.
-const REGIONS: [(&str, &str, Option<Scope>, Render); 19] = [
-    ("bindings-python/python/steadycall/_options.pyi", "client", Some(Scope::Client), python),
-    ("bindings-python/python/steadycall/_options.pyi", "call", Some(Scope::Call), python),
-    ("bindings-node/lib/options.d.ts", "client", Some(Scope::Client), typescript),
-    ("bindings-node/lib/options.d.ts", "call", Some(Scope::Call), typescript),
-    ("bindings-php/stubs/Client.php", "client", Some(Scope::Client), php),
-    ("bindings-php/stubs/Client.php", "call", Some(Scope::Call), php),
-    ("bindings-python/python/steadycall/_options.pyi", "batch", Some(Scope::Batch), python),
-    ("bindings-node/lib/options.d.ts", "batch", Some(Scope::Batch), typescript),
-    ("bindings-php/stubs/Client.php", "batch", Some(Scope::Batch), php),
-    ("bindings-python/python/steadycall/_options.pyi", "enqueue", Some(Scope::Enqueue), python),
-    ("bindings-node/lib/options.d.ts", "enqueue", Some(Scope::Enqueue), typescript),
-    ("bindings-php/stubs/Journal.php", "enqueue", Some(Scope::Enqueue), php),
-    ("bindings-python/python/steadycall/_options.pyi", "drain", Some(Scope::Drain), python),
-    ("bindings-node/lib/options.d.ts", "drain", Some(Scope::Drain), typescript),
-    ("bindings-php/stubs/Journal.php", "drain", Some(Scope::Drain), php),
-    ("bindings-python/python/steadycall/_options.pyi", "pages", Some(Scope::Pages), python),
-    ("bindings-node/lib/options.d.ts", "pages", Some(Scope::Pages), typescript),
-    ("bindings-php/stubs/Client.php", "pages", Some(Scope::Pages), php),
-    ("docs/options.md", "all", None, markdown),
-];
-const TABLE_HEAD: &str =
-    "\n| Option | In Node | Value | Default | For | Meaning |\n|---|---|---|---|---|---|\n";
+/// The lines of a file between `generated: NAME` and `generated: end`.
+struct Region {
+    file: &'static str,
+    name: String,
+    content: String,
+}
 
 fn main() -> std::io::Result<ExitCode> {
     let check = std::env::args().any(|argument| argument == "--check");
     let mut status = ExitCode::SUCCESS;
-    for (file, region, scope, render) in REGIONS {
+    for Region { file, name, content } in
+        options::regions().chain(records::regions()).chain(protocol::regions())
+    {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(file);
         let old = std::fs::read_to_string(&path)?;
-        let specs = OPTIONS.iter().filter(|spec| scope.is_none_or(|scope| spec.allows(scope)));
-        let rows: String = specs.map(render).collect();
-        let new = replace(
-            &old,
-            region,
-            &if scope.is_none() { format!("{TABLE_HEAD}{rows}\n") } else { rows },
-        );
+        let new = replace(&old, &name, &content);
         if new != old && check {
             eprintln!("{file} is stale; run `make generate`");
             status = ExitCode::FAILURE;
@@ -57,7 +35,7 @@ fn main() -> std::io::Result<ExitCode> {
 }
 
 fn replace(text: &str, region: &str, content: &str) -> String {
-    let opening = text.find(&format!("generated: {region} options")).expect("the region's mark");
+    let opening = text.find(&format!("generated: {region}")).expect("the region's mark");
     let start = opening + text[opening..].find('\n').expect("a line's end") + 1;
     let closing = start + text[start..].find("generated: end").expect("the region's end");
     let end = text[..closing].rfind('\n').expect("a line's start") + 1;
@@ -70,72 +48,4 @@ fn quoted(choices: &[&str], quote: char, separator: &str) -> String {
         .map(|choice| format!("{quote}{choice}{quote}"))
         .collect::<Vec<_>>()
         .join(separator)
-}
-
-fn python(spec: &Spec) -> String {
-    let kind = match spec.kind {
-        _ if spec.name == "api_key" => "str | Callable[[], str | Awaitable[str]]",
-        _ if spec.name == "profile" => "str | PathLike[str]",
-        Kind::Files => "Mapping[str, str | PathLike[str] | File]",
-        Kind::Text => "str",
-        Kind::Path => "str | PathLike[str]",
-        Kind::Duration => "float",
-        Kind::Count => "int",
-        Kind::Bool => "bool",
-        Kind::Headers => "Mapping[str, str]",
-        Kind::Choice(choices) => &format!("Literal[{}]", quoted(choices, '"', ", ")),
-    };
-    format!("    {}: {kind} | None\n", spec.name)
-}
-
-fn typescript(spec: &Spec) -> String {
-    let kind = match spec.kind {
-        _ if spec.name == "api_key" => "string | (() => string | Promise<string>)",
-        Kind::Files => "Record<string, string | { path: string; name?: string; type?: string }>",
-        Kind::Text | Kind::Path => "string",
-        Kind::Duration | Kind::Count => "number",
-        Kind::Bool => "boolean",
-        Kind::Headers => "Record<string, string> | Iterable<[string, string]>",
-        Kind::Choice(choices) => &quoted(choices, '\'', " | "),
-    };
-    format!("  /** {} */\n  {}?: {kind} | null;\n", spec.help(), Dialect::Camel.spell(spec.name))
-}
-
-fn php(spec: &Spec) -> String {
-    let kind = match spec.kind {
-        _ if spec.name == "api_key" => "string|(callable(): string)",
-        Kind::Files => "array<string, string|array{path: string, name?: string, type?: string}>",
-        Kind::Text | Kind::Path => "string",
-        Kind::Duration => "int|float",
-        Kind::Count => "int",
-        Kind::Bool => "bool",
-        Kind::Headers => "array<string, string>",
-        Kind::Choice(choices) => &quoted(choices, '\'', "|"),
-    };
-    format!(" *     {}?: {kind}|null,\n", spec.name)
-}
-
-fn markdown(spec: &Spec) -> String {
-    let value = match spec.kind {
-        Kind::Text => "text",
-        Kind::Path => "path",
-        Kind::Duration => "seconds",
-        Kind::Count => "whole number",
-        Kind::Bool => "boolean",
-        Kind::Headers | Kind::Files => "map",
-        Kind::Choice(choices) => &quoted(choices, '`', ", "),
-    };
-    let scope = match spec.scope {
-        Scope::Client => "client",
-        Scope::Call => "call",
-        Scope::Batch => "batch",
-        Scope::Enqueue => "enqueue",
-        Scope::Drain => "drain",
-        Scope::Pages => "paginate",
-        Scope::Both => "any",
-    };
-    let default =
-        spec.default.map(|json| format!("`{}`", json.trim_matches('"'))).unwrap_or_default();
-    let camel = Dialect::Camel.spell(spec.name);
-    format!("| `{}` | `{camel}` | {value} | {default} | {scope} | {} |\n", spec.name, spec.help())
 }

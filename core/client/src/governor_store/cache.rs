@@ -7,8 +7,8 @@ use steadycall_policy::{Admission, Decision, EXPIRY, Event, Seconds, Successes};
 
 use super::record::Applied;
 use super::{Key, Record};
-use crate::clock;
-use crate::process::lock;
+use crate::runtime::clock;
+use crate::runtime::lock;
 
 /// How often a governor is copied to the store that would take over from its own.
 const COPY_INTERVAL: Seconds = 0.25;

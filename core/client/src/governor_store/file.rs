@@ -12,7 +12,7 @@ use std::{env, fmt, io};
 use steadycall_policy::Seconds;
 
 use super::{Key, Record, table};
-use crate::clock;
+use crate::runtime::clock;
 
 /// Anyone can take the file's name first. Then the user's processes meet under one of this many
 /// other names.
@@ -132,11 +132,11 @@ mod system {
     }
 
     pub fn file_name() -> String {
-        format!("steadycall-{}.state", user())
+        format!("steadycall-{}.state", steadycall_sys::user_id())
     }
 
     pub fn private(options: &mut OpenOptions) -> &mut OpenOptions {
-        options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        options.mode(0o600).custom_flags(steadycall_sys::OPEN_PLAIN_FILE)
     }
 
     pub fn private_folder(builder: &mut DirBuilder) -> &mut DirBuilder {
@@ -146,22 +146,14 @@ mod system {
     pub fn check(file: &File) -> io::Result<()> {
         // Anyone can create a file of this name, or link it to another of ours.
         let found = file.metadata()?;
-        if !found.is_file() || found.uid() != user() || found.nlink() != 1 {
+        if !found.is_file() || found.uid() != steadycall_sys::user_id() || found.nlink() != 1 {
             return Err(io::Error::other("it is not a plain file of this user's"));
         }
         // A write past `ulimit -f` would kill the host.
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: it only fills the struct.
-        unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-        if limit.rlim_cur < table::LARGEST_FILE {
+        if steadycall_sys::file_size_limit() < table::LARGEST_FILE {
             return Err(io::Error::other("`ulimit -f` is too low for it"));
         }
         Ok(())
-    }
-
-    fn user() -> u32 {
-        // SAFETY: it takes nothing and cannot fail.
-        unsafe { libc::geteuid() }
     }
 }
 

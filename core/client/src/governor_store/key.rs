@@ -22,7 +22,7 @@ impl Key {
         let short = |context: Context| context.finish().as_ref()[..8].try_into().expect("8 bytes");
         let mut context = Context::new(&SHA256);
         context.update(&[FORMAT]);
-        for part in crate::credentials::address(url) {
+        for part in crate::config::credentials::address(url) {
             context.update(part.as_bytes());
             context.update(b"&");
         }

@@ -3,8 +3,8 @@
 
 mod cache;
 mod file;
+mod handle;
 mod key;
-mod link;
 mod record;
 mod redis;
 mod table;
@@ -12,11 +12,12 @@ mod table;
 use serde::Serialize;
 use steadycall_policy::Status;
 
-use crate::endpoint::Endpoint;
-use crate::{Error, Options, clock};
+use crate::config::endpoint::Endpoint;
+use crate::runtime::clock;
+use crate::{Error, Options};
 use file::StateFile;
+pub(crate) use handle::GovernorHandle;
 use key::Key;
-pub(crate) use link::Link;
 use record::Record;
 use redis::Redis;
 

@@ -16,8 +16,9 @@ use steadycall_policy::{Decision, EXPIRY, Event, Seconds};
 
 use super::record::Applied;
 use super::{Key, Record};
-use crate::clock;
-use crate::process::{PerProcess, background_runtime, blocking_runtime, lock};
+use crate::runtime::clock;
+use crate::runtime::{background_runtime, blocking_runtime, lock};
+use steadycall_sys::PerProcess;
 
 const PREFIX: &str = "steadycall:governor:";
 /// How long a call waits for Redis. One with a declared rate waits longer, because it expects to

@@ -17,8 +17,9 @@ use super::http2;
 use super::message::{Head, Incoming, Outgoing};
 use super::pool::{Connection, Exclusive, Need, Shared};
 use super::route::Route;
-use crate::process::lock;
-use crate::{ErrorKind, clock};
+use crate::ErrorKind;
+use crate::runtime::clock;
+use crate::runtime::lock;
 
 /// An HTTP/2 connection that has been quiet for longer is tested with a ping.
 const PING_AFTER: Seconds = 2.0;

@@ -18,8 +18,8 @@ use super::body::RequestBody;
 use super::fault::Fault;
 use super::message::{Head, Incoming, Outgoing};
 use super::socket::{Socket, Stream};
-use crate::clock;
-use crate::process::lock;
+use crate::runtime::clock;
+use crate::runtime::lock;
 
 /// How much a server may send before it has to wait for us.
 const STREAM_WINDOW: u32 = 4 << 20;

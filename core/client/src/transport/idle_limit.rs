@@ -11,8 +11,8 @@ use http::HeaderMap;
 use steadycall_policy::Seconds;
 
 use super::socket::Socket;
-use crate::clock;
-use crate::process::lock;
+use crate::runtime::clock;
+use crate::runtime::lock;
 
 /// Far shorter than any server's timeout.
 const ALWAYS_SAFE: Seconds = 0.1;

@@ -10,7 +10,7 @@ use super::http1::Http1;
 use super::http2::Http2;
 use super::idle_limit::IdleLimit;
 use super::socket::Socket;
-use crate::process::{background_runtime, lock};
+use crate::runtime::{background_runtime, lock};
 
 /// Under the minute after which many balancers drop an idle connection without a word.
 const LONGEST_IDLE: Seconds = 50.0;

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::Error;
-use crate::endpoint::{Endpoint, is_loopback};
+use crate::config::endpoint::{Endpoint, is_loopback};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Proxy {

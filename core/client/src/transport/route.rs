@@ -18,10 +18,12 @@ use super::http2::Http2;
 use super::pool::{Connection, Exclusive, Health, Need, Pool, Shared};
 use super::proxy::Proxy;
 use super::tls::CaFile;
-use crate::document::fingerprint;
-use crate::endpoint::{Endpoint, is_loopback};
-use crate::process::{PerProcess, host_name, lock, open_file_limit, process_id};
-use crate::{Error, ErrorKind, Options, clock};
+use crate::config::endpoint::{Endpoint, is_loopback};
+use crate::hash::fingerprint;
+use crate::runtime::clock;
+use crate::runtime::lock;
+use crate::{Error, ErrorKind, Options};
+use steadycall_sys::{PerProcess, host_name, open_file_limit, process_id};
 
 /// Each time this many routes have been added, those that no client holds are closed.
 const KEPT_ROUTES: usize = 64;

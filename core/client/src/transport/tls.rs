@@ -17,7 +17,7 @@ use x509_cert::der::Decode;
 use x509_cert::ext::pkix::SubjectAltName;
 
 use crate::Error;
-use crate::process::PerProcess;
+use steadycall_sys::PerProcess;
 
 /// A file of certificates. Its stamp makes a long-lived process notice a new one.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -11,7 +11,7 @@ use std::{fs, io};
 use bytes::Bytes;
 use serde::Deserialize;
 
-use crate::hasher::Hasher;
+use crate::hash::Hasher;
 use crate::{Error, Json};
 pub(crate) use stream::{Stream, Unreadable};
 

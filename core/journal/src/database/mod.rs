@@ -5,12 +5,12 @@ mod sqlite;
 
 use std::time::Duration;
 
-use crate::location::Place;
-use crate::schema::Dialect;
+use crate::dialect::Dialect;
+use crate::location::Store;
 use crate::{Error, Location, Result, Text};
 
 /// How long to wait for a lock or a connection.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
@@ -48,8 +48,8 @@ pub(crate) trait Connection {
 
 pub(crate) fn connect(location: &Location) -> Result<Box<dyn Connection>> {
     match &location.0 {
-        Place::File { path, may_create } => Ok(Box::new(sqlite::File::new(path, *may_create))),
-        Place::Server(dialect, url) => server::connect(*dialect, url),
+        Store::File { path, may_create } => Ok(Box::new(sqlite::File::new(path, *may_create))),
+        Store::Server(dialect, url) => server::connect(*dialect, url),
     }
 }
 

@@ -6,10 +6,10 @@ use sqlx::{AssertSqlSafe, Column, ConnectOptions, Row as _, TypeInfo};
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
-use super::{Access, Connection, PATIENCE, Row, Value, run_in_turn};
+use super::{Access, Connection, Row, TIMEOUT, Value, run_in_turn};
+use crate::dialect::Dialect;
+use crate::dialect::Placeholders;
 use crate::error::Kind;
-use crate::insert::Placeholders;
-use crate::schema::Dialect;
 use crate::{Error, Result};
 
 /// Each setting lasts for one transaction, which suits a pooler. A paused process must not keep
@@ -47,7 +47,7 @@ impl Waiter {
     fn wait<T>(&self, patiences: u32, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         let runtime = self.0.as_ref().expect("it is taken only when dropped");
         let result =
-            runtime.block_on(async { tokio::time::timeout(PATIENCE * patiences, work).await });
+            runtime.block_on(async { tokio::time::timeout(TIMEOUT * patiences, work).await });
         Ok(result.map_err(|_| Error::new("the database did not answer in time"))??)
     }
 

@@ -14,9 +14,9 @@ use rusqlite::ffi::SQLITE_IOERR_FSYNC;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use super::{Access, Connection, PATIENCE, Row, Value, run_in_turn};
+use super::{Access, Connection, Row, TIMEOUT, Value, run_in_turn};
+use crate::dialect::Dialect;
 use crate::error::Kind;
-use crate::schema::Dialect;
 use crate::{Error, Result};
 
 /// SQLite's own waits grow to 100 ms, in which a busy worker would always win the lock.
@@ -71,7 +71,7 @@ impl File {
         let mut connection = rusqlite::Connection::open_with_flags(&self.path, flags)?;
         connection.busy_handler(Some(|tries: i32| {
             std::thread::sleep(BUSY_PAUSE);
-            BUSY_PAUSE * tries.unsigned_abs() < PATIENCE
+            BUSY_PAUSE * tries.unsigned_abs() < TIMEOUT
         }))?;
         // The host may have its own copy of SQLite, and two copies in a process break each
         // other's locks.
@@ -86,8 +86,7 @@ impl File {
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
                         PRAGMA fullfsync = ON; PRAGMA secure_delete = ON";
         while let Err(why) = connection.execute_batch(settings) {
-            if why.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
-                || began.elapsed() > PATIENCE
+            if why.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || began.elapsed() > TIMEOUT
             {
                 return Err(why.into());
             }
@@ -225,11 +224,8 @@ mod fork {
     pub fn watch() {
         static WATCHING: AtomicBool = AtomicBool::new(false);
         if !WATCHING.swap(true, Ordering::AcqRel) {
-            // SAFETY: the handlers are plain functions of a library that is never unloaded.
-            unsafe {
-                libc::pthread_atfork(Some(before), Some(after), Some(after));
-                libc::atexit(at_exit);
-            }
+            steadycall_sys::around_fork(before, after);
+            steadycall_sys::at_exit(at_exit);
         }
     }
 

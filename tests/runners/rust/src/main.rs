@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use steadycall::host::{Dialect, Scope};
+use steadycall::config::{Dialect, Scope};
 use steadycall::{Body, Client, Error, Json, Lookup, Options, Response, blocking};
 
 #[derive(Deserialize)]
