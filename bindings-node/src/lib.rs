@@ -98,7 +98,7 @@ impl Engine {
     }
 
     #[napi(catch_unwind)]
-    #[expect(clippy::too_many_arguments, reason = "reading them from an object is slower")]
+    #[allow(clippy::too_many_arguments, reason = "reading them from an object is slower")]
     pub fn start(
         &mut self,
         env: &Env,

@@ -34,7 +34,7 @@ unsafe impl Send for Registered {}
 static CLASSES: Mutex<Vec<Registered>> = Mutex::new(Vec::new());
 
 fn class(name: &str) -> &'static ClassEntry {
-    // The last, for a server that reloads PHP starts the module again.
+    // The last, because a server that reloads PHP starts the module again.
     let classes = CLASSES.lock().expect("nothing panics under this lock");
     classes.iter().rfind(|class| class.0.name() == Some(name)).expect("registered at start").0
 }

@@ -18,7 +18,9 @@ pub fn json(root: &str, given: &Zval) -> Result<Json, Error> {
 
 /// As [`json`], but an empty array is an object, and the members named in `except` are left out.
 pub fn map(root: &str, given: &Zval, except: &[&str]) -> Result<Json, Error> {
-    let json = Encoder::run(root, |encoder| match given.dereference().array() {
+    // Our own reference, because a member's method may assign to what holds the array.
+    let given = &given.dereference().shallow_clone();
+    let json = Encoder::run(root, |encoder| match given.array() {
         Some(array) if array.is_empty() || !is_list(array) => {
             members(encoder, array, |name| !except.contains(&name))
         }
@@ -37,7 +39,7 @@ fn value(encoder: &mut Encoder, given: &Zval) -> Written {
         ffi::IS_TRUE => encoder.bool(true),
         ffi::IS_FALSE => encoder.bool(false),
         ffi::IS_NULL => encoder.null(),
-        // Our own reference, for a member's method may assign to what holds this.
+        // Our own reference, because a member's method may assign to what holds this.
         _ => container(encoder, &given.shallow_clone()),
     }
 }
@@ -117,7 +119,7 @@ fn object(encoder: &mut Encoder, instance: &ZendObject) -> Written {
     {
         Some(stand_in) => encoder.nested(|encoder| value(encoder, &stand_in)),
         None => {
-            // A copy, for the code of a member may change its owner while we walk it.
+            // A copy, because the code of a member may change its owner while we walk it.
             let properties = instance.get_properties().map_err(|_| unsupported())?.to_owned();
             // Private and protected names begin with a zero byte.
             members(encoder, &properties, |name| !name.starts_with('\0'))

@@ -16,7 +16,7 @@ pub struct PryntClient(Client);
 #[php_impl]
 impl PryntClient {
     pub fn __construct() -> PhpResult<Self> {
-        // PHP's own, for it also sees what the web server passed to this request.
+        // PHP's own, because it also sees what the web server passed to this request.
         let getenv = |name: &str| {
             ZendCallable::try_from_name("getenv").ok()?.try_call(vec![&name]).ok()?.string()
         };

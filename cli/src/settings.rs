@@ -152,7 +152,7 @@ impl<const OWN: u8> Settings<OWN> {
 
     /// A key in a flag's header is this call's. In the environment it would be every call's, so
     /// there it stays among the client's headers, for the core to refuse. An enqueued write takes
-    /// all its flags' headers along, for this client will never send it.
+    /// all its flags' headers along, because this client will never send it.
     fn take_key_headers(&self, given: &mut Map<String, Value>) -> Option<Map<String, Value>> {
         let in_flags = self.0.value_source(HEADERS) == Some(ValueSource::CommandLine);
         let headers = given.get_mut(&Dialect::Flag.spell(HEADERS)).filter(|_| in_flags)?;

@@ -60,13 +60,10 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
             format!("{:.2} s", summary.time_until_served),
         ]
     };
-    let text = match args.json {
-        true => rows.map(|row| report::json_line(&row)).collect(),
-        false => table::render(
-            ["Strategy", "Served", "Calls an order", "Until served"],
-            1,
-            rows.map(cells),
-        ),
+    let text = if args.json {
+        rows.map(|row| report::json_line(&row)).collect()
+    } else {
+        table::render(["Strategy", "Served", "Calls an order", "Until served"], 1, rows.map(cells))
     };
     Ok(report::success(text.as_bytes()))
 }

@@ -6,7 +6,7 @@ use rand::rngs::SmallRng;
 use steadycall_lab::simulator::{Call, Reply, World};
 use steadycall_policy::{Caller, Cost, Limits, Role, Seconds};
 
-/// Long, for the first calls leave before the bucket is known, and a few may be throttled.
+/// Long, because the first calls leave before the bucket is known, and a few may be throttled.
 const DURATION: Seconds = 1800.0;
 /// Four processes, with eight calls under way in each.
 const CALLERS: usize = 32;

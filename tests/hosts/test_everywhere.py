@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from support.front_ends import BATCHERS, run, start
+from support.front_ends import FRONT_ENDS, run, start
 from support.manual import prelude, script_command
 from support.processes import free_port, peak_megabytes, running
 from support.scripted import OK
@@ -29,7 +29,7 @@ def test_a_compressed_reply(front_end, encoding, serve):
 @pytest.mark.parametrize("encoding", ENCODERS)
 def test_a_bomb_is_refused_within_the_cap(encoding, serve, tmp_path):
     bomb = encoded(encoding, "head -c 500M /dev/zero")
-    for through in BATCHERS:
+    for through in FRONT_ENDS:
         server = serve(bomb)
         process = start(through, tmp_path, server.url, options={"max_response_bytes": 20_000_000})
         assert peak_megabytes(process, succeeds=through != "command") < 150

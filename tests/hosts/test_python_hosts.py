@@ -155,7 +155,7 @@ while True:
         "python", prelude("python", server.url, shared_state="off") + script, tmp_path
     )
     with running(arguments, stdout=subprocess.PIPE, text=True) as process:
-        # The best of several, for a busy machine may delay any one.
+        # The best of several, because a busy machine may delay any one.
         for count in range(1, 6):
             server.wait_for(count)
             time.sleep(0.3)

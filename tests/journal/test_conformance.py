@@ -5,7 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.front_ends import BATCHERS, TOKEN, run
+from support.front_ends import FRONT_ENDS, TOKEN, run
 from support.scripted import OK
 from support.shop import CREATE, item, order, references
 
@@ -158,7 +158,7 @@ def test_twenty_processes_make_one_order(store, shop, sandbox):
     endpoint = sandbox("--ignore-keys", "--faults=slow:1")
     client = shop(store, endpoint)
     with ThreadPoolExecutor(20) as pool:
-        results = pool.map(lambda through: client.call("a", through=through), BATCHERS * 4)
+        results = pool.map(lambda through: client.call("a", through=through), FRONT_ENDS * 4)
     data = [result.response["data"] for result in results]
     assert data == [{"createOrder": {"id": "1", "reference": "a"}}] * 20
     assert references(endpoint) == ["a"]
@@ -285,7 +285,7 @@ def test_large_bodies(store, shop, serve):
     assert len(client.call("a", {"text": "y" * 3_000_000}).response["data"]["a"]) == 3_000_000
 
 
-def test_a_batch_groups_its_commits(store, sandbox):
+def test_a_batch_writes_each_id_once(store, sandbox):
     endpoint, items = sandbox("--ignore-keys"), [item(number // 2) for number in range(400)]
     job = {"batch": items, "options": {"journal": store.url}, "call_options": {"concurrency": 32}}
     results = run("command", endpoint, CREATE, **job).results
@@ -293,3 +293,17 @@ def test_a_batch_groups_its_commits(store, sandbox):
         each["operation_id"] for each in items
     ]
     assert len(references(endpoint)) == 200
+
+
+def test_a_batch_groups_its_commits(database_server, serve):
+    def commits(concurrency):
+        store = database_server("postgres").database()
+        store.command("migrate")
+        job = {"options": {"journal": store.url}, "call_options": {"concurrency": concurrency}}
+        before = int(store.sql("SELECT txid_current()"))
+        run("command", serve().url, CREATE, batch=[item(number) for number in range(200)], **job)
+        assert set(store.states().values()) == {"done"}
+        return int(store.sql("SELECT txid_current()")) - before
+
+    assert commits(concurrency=1) >= 200
+    assert commits(concurrency=32) < 150

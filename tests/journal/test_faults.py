@@ -137,10 +137,14 @@ def test_a_worker_outlasts_an_outage_longer_than_a_keys_life(
 
 
 def test_an_outage_does_not_put_every_unprotected_write_in_doubt(file, shop, serve):
-    client = shop(file, serve({"status": 503, "text": ""}).url, base_delay=1)
+    server = serve({"status": 503, "text": ""})
+    client = shop(file, server.url, base_delay=1)
     for number in range(40):
         client.enqueue(str(number))
-    assert client.drain(call={"stop_after": 1}).response["waiting"] >= 24
+    drained = client.drain(call={"stop_after": 2}).response
+    assert 1 <= len(server.arrivals) <= 16
+    assert drained["in_doubt"] == len(server.arrivals)
+    assert drained["waiting"] == 40 - len(server.arrivals)
 
 
 @pytest.mark.parametrize("status", [200, 302, 403, 404])

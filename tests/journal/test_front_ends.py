@@ -3,13 +3,13 @@
 import signal
 
 import pytest
-from support.front_ends import BATCHERS, FRONT_ENDS, run, start
+from support.front_ends import FRONT_ENDS, run, start
 from support.manual import example, prelude, run_script
 from support.scripted import OK
 from support.shop import item, order, references
 from support.stores import PASSWORD
 
-each_batcher = pytest.mark.parametrize("through", BATCHERS)
+each_front_end = pytest.mark.parametrize("through", FRONT_ENDS)
 
 
 def test_one_language_finishes_what_another_began(file, shop, serve, front_end):
@@ -51,7 +51,7 @@ def test_bad_settings_send_nothing(file, shop, serve, front_end, id, options, wo
     assert PASSWORD not in result.printed + result.log
 
 
-@each_batcher
+@each_front_end
 def test_the_outbox(file, shop, sandbox, through):
     endpoint = sandbox("--faults=commit-drop,503,throttle:0.1")
     client = shop(file, endpoint, profile="prynt")
@@ -64,7 +64,7 @@ def test_the_outbox(file, shop, sandbox, through):
     assert references(endpoint) == ["a"]
 
 
-@each_batcher
+@each_front_end
 def test_the_outbox_refuses_what_it_could_not_honour(file, shop, serve, through):
     client = shop(file, serve().url)
     for words, job in [
@@ -76,7 +76,7 @@ def test_the_outbox_refuses_what_it_could_not_honour(file, shop, serve, through)
         assert words in client.call(verb="enqueue", through=through, **job).error["message"]
 
 
-@each_batcher
+@each_front_end
 def test_a_drain_ends_on_a_bad_token_or_in_time_and_loses_nothing(file, shop, serve, through):
     server = serve(
         {"status": 401, "text": ""}, {"status": 429, "text": "", "headers": {"Retry-After": "99"}}
@@ -88,7 +88,7 @@ def test_a_drain_ends_on_a_bad_token_or_in_time_and_loses_nothing(file, shop, se
     assert (file.states(), len(server.arrivals)) == ({"a": "pending"}, 2)
 
 
-@each_batcher
+@each_front_end
 def test_a_killed_batch_resumes(file, serve, tmp_path, through):
     server = serve(*[OK] * 50, *[{"fault": "stall"}] * 8, OK)
     job = {

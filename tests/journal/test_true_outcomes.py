@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from steadycall import AsyncClient, interrupted
 from support import stores
-from support.front_ends import BATCHERS
+from support.front_ends import FRONT_ENDS
 from support.relay import Relay
 from support.scripted import OK
 from support.shop import CREATE, order
@@ -147,7 +147,7 @@ def test_a_step_back_delays_nothing(file, shop, serve, step_clock, has_restarted
         *[("shopify", {"status": it, "json": {"errors": "no"}}) for it in (402, 423, 430)],
     ],
 )
-@pytest.mark.parametrize("through", BATCHERS)
+@pytest.mark.parametrize("through", FRONT_ENDS)
 def test_a_failure_that_concerns_every_write_fails_none(file, shop, serve, through, profile, reply):
     server = serve(reply)
     client = shop(file, server.url, profile=profile)
@@ -172,7 +172,7 @@ def test_a_rejected_document_can_be_corrected(file, shop, serve, front_end):
     assert client.call("a", order("corrected"), through=front_end).response
 
 
-@pytest.mark.parametrize("through", BATCHERS)
+@pytest.mark.parametrize("through", FRONT_ENDS)
 def test_a_backlog_that_cannot_be_counted_is_an_error(file, shop, serve, through):
     def break_the_journal(_):
         file.sql("ALTER TABLE steadycall_operations RENAME TO away")

@@ -5,7 +5,7 @@ import signal
 import time
 from collections import Counter
 
-from .front_ends import BATCHERS, start
+from .front_ends import FRONT_ENDS, start
 from .manual import run_script
 from .shop import CREATE, item, references
 
@@ -35,7 +35,7 @@ asyncio.run(main())
     def begin(batch):
         work = {"batch": list(map(item, batch))} if batch else {"journal": "drain"}
         job = {**work, "options": options, "call_options": {"concurrency": 2}}
-        process = start(chance.choice(BATCHERS), folder, endpoint, **job)
+        process = start(chance.choice(FRONT_ENDS), folder, endpoint, **job)
         process.batch, process.wakes_at = batch, None
         return process
 

@@ -27,7 +27,6 @@ LIBRARIES = {
     "php": [*PHP, RUNNERS / "run.php"],
 }
 FRONT_ENDS = [*LIBRARIES, "command"]
-BATCHERS = [name for name in FRONT_ENDS if not name.startswith("rust")]
 EXIT_STATUSES = {"refused": 1, "input": 2, "unavailable": 3, "in_doubt": 4}
 SHELL_ANSWERS = {
     "found": """echo '{"found": {"id": "found"}}'""",

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use steadycall_lab::simulator::{Experiment, Summary, Unstable, herd};
 use steadycall_policy::{Backoff, Jitter, Limits, Seconds};
 
-use super::{STRATEGIES, snippets};
+use super::common::STRATEGIES;
+use super::snippets;
 
 const DURATION: Seconds = 120.0;
 /// One seed, so that a shared address shows the same figures to all.

@@ -1,5 +1,6 @@
 //! `steadycall lab`: what its page asks for.
 
+mod common;
 mod laboratory;
 mod mosaic;
 mod scene;
@@ -16,15 +17,6 @@ use steadycall_lab::simulator::Strategy;
 
 use crate::listener;
 use mosaic::Mosaic;
-
-/// What the page compares.
-const STRATEGIES: [(Strategy, &str); 5] = [
-    (Strategy::NoRetry, "No retry"),
-    (Strategy::Immediate, "Immediate"),
-    (Strategy::Exponential, "Exponential"),
-    (Strategy::ExponentialWithJitter, "With jitter"),
-    (Strategy::Machine, "Shared governor"),
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,11 +65,4 @@ impl Lab {
         }
         Ok(running().as_ref().map(Mosaic::picture).into())
     }
-}
-
-type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-/// Keeps other sites' pages away from the servers that the lab starts.
-fn secret() -> Result<String, Failure> {
-    Ok(steadycall::journal::random_key()?)
 }

@@ -14,7 +14,7 @@ use steadycall_lab::simulator::{FIRST_TICK, Fate, Reply, Strategy, Summary, Tall
 use steadycall_policy::Seconds;
 use tokio::task::JoinSet;
 
-use super::{Failure, STRATEGIES, secret};
+use super::common::{Failure, STRATEGIES, secret};
 use crate::listener;
 
 const CLIENTS: usize = 10;
@@ -132,7 +132,9 @@ impl Board {
 
     fn arrived(&self, number: usize, fate: Fate) {
         let mut state = self.state();
-        state.tiles.get_mut(number).into_iter().for_each(|tile| tile.doing = Doing::Calling);
+        if let Some(tile) = state.tiles.get_mut(number) {
+            tile.doing = Doing::Calling;
+        }
         state.load.entry(self.now() as u64).or_default()[fate as usize] += 1;
         if state.load.len() > SHOWN_SECONDS {
             state.load.pop_first();

@@ -8,7 +8,7 @@ use steadycall::{Client, Options};
 use steadycall_lab::sandbox::{self, Config, GRAPHQL_PATH};
 use tokio::task::JoinSet;
 
-use super::{Failure, secret};
+use super::common::{Failure, secret};
 use crate::listener;
 
 const ORDER: &str =
@@ -39,7 +39,9 @@ async fn order(options: Options, tries: usize) -> Result<Value, Failure> {
     let answered = Arc::new(Mutex::new(Vec::new()));
     let (mut key, noted) = (None, answered.clone());
     let noting = Options::new().on_attempt(move |attempt| {
-        noted.lock().into_iter().for_each(|mut all| all.push(attempt.kind.is_none()))
+        if let Ok(mut all) = noted.lock() {
+            all.push(attempt.kind.is_none());
+        }
     });
     for _ in 0..tries {
         if let Ok(response) = client.execute(ORDER, (), noting.clone()).await {

@@ -12,7 +12,7 @@ use crate::{
     Text,
 };
 
-/// A reply is given up after this many failures to record it, for its size may be the cause.
+/// A reply is given up after this many failures to record it, because its size may be the cause.
 const TRIES_WITH_LARGE_REPLY: u32 = 1;
 const LARGE_REPLY: usize = 1 << 20;
 const OF_TOKEN: &str = "scope = ? AND credential = ?";

@@ -39,7 +39,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Inbox {
-    jobs: Vec<Box<dyn Job>>,
+    tasks: Vec<Box<dyn Task>>,
     has_writer: bool,
     is_closing: bool,
     /// Writers whose connections have not been closed yet.
@@ -49,7 +49,7 @@ struct Inbox {
 /// An answer to come. The work goes on if this is dropped.
 pub struct Pending<T>(oneshot::Receiver<Result<T>>);
 
-/// What a job needs of its transaction.
+/// What a task needs of its transaction.
 pub(crate) enum Needs {
     Reading,
     Writing,
@@ -60,7 +60,7 @@ pub(crate) enum Needs {
     EntryOrUndo(Id),
 }
 
-trait Job: Send {
+trait Task: Send {
     fn needs(&self) -> &Needs;
     /// It may be run again, after a rollback or after a commit whose answer was lost.
     fn run(&mut self, transaction: &mut Transaction) -> Result<()>;
@@ -70,7 +70,7 @@ trait Job: Send {
     fn answer(&mut self, committed: Result<()>) -> bool;
 }
 
-struct PendingJob<T, F> {
+struct PendingTask<T, F> {
     needs: Needs,
     work: F,
     result: Option<T>,
@@ -79,7 +79,7 @@ struct PendingJob<T, F> {
     may_have_committed: bool,
 }
 
-impl<T: Send, F: FnMut(&mut Transaction, u32) -> Result<T> + Send> Job for PendingJob<T, F> {
+impl<T: Send, F: FnMut(&mut Transaction, u32) -> Result<T> + Send> Task for PendingTask<T, F> {
     fn needs(&self) -> &Needs {
         &self.needs
     }
@@ -158,7 +158,7 @@ impl Journal {
             inbox.has_writer = true;
             inbox.open_writers += 1;
         }
-        inbox.jobs.push(Box::new(PendingJob {
+        inbox.tasks.push(Box::new(PendingTask {
             needs,
             work,
             result: None,
@@ -185,37 +185,37 @@ struct JournalWriter {
 
 impl JournalWriter {
     fn run(mut self) {
-        let (mut retries, mut retried_at): (Vec<Box<dyn Job>>, _) = (Vec::new(), Instant::now());
+        let (mut retries, mut retried_at): (Vec<Box<dyn Task>>, _) = (Vec::new(), Instant::now());
         loop {
             let timeout = if retries.is_empty() { IDLE } else { RETRIES.0 };
             let waited =
                 self.shared.wakeup.wait_timeout_while(self.shared.inbox(), timeout, |inbox| {
-                    inbox.jobs.is_empty() && !(inbox.is_closing && retries.is_empty())
+                    inbox.tasks.is_empty() && !(inbox.is_closing && retries.is_empty())
                 });
             let mut inbox = waited.unwrap_or_else(PoisonError::into_inner).0;
-            if inbox.jobs.is_empty() && retries.is_empty() {
+            if inbox.tasks.is_empty() && retries.is_empty() {
                 inbox.has_writer = false;
                 drop(inbox);
                 self.connection = None;
                 self.shared.inbox().open_writers -= 1;
                 return self.shared.closed.notify_all();
             }
-            let count = inbox.jobs.len().min(MOST_JOBS);
-            let asked: Vec<_> = inbox.jobs.drain(..count).collect();
+            let count = inbox.tasks.len().min(MOST_JOBS);
+            let asked: Vec<_> = inbox.tasks.drain(..count).collect();
             drop(inbox);
-            let mut jobs = Vec::new();
+            let mut tasks = Vec::new();
             if retried_at.elapsed() >= RETRIES.0 {
-                (jobs, retried_at) = (std::mem::take(&mut retries), Instant::now());
+                (tasks, retried_at) = (std::mem::take(&mut retries), Instant::now());
             }
-            jobs.extend(asked);
+            tasks.extend(asked);
             // Those with entries first, so that one statement loads them all and one saves them.
-            jobs.sort_by_key(|job| matches!(job.needs(), Needs::Reading | Needs::Writing));
-            self.serve(jobs, &mut retries);
+            tasks.sort_by_key(|task| matches!(task.needs(), Needs::Reading | Needs::Writing));
+            self.serve(tasks, &mut retries);
         }
     }
 
-    fn serve(&mut self, mut jobs: Vec<Box<dyn Job>>, retries: &mut Vec<Box<dyn Job>>) {
-        if jobs.is_empty() {
+    fn serve(&mut self, mut tasks: Vec<Box<dyn Task>>, retries: &mut Vec<Box<dyn Task>>) {
+        if tasks.is_empty() {
             return;
         }
         let (mut result, mut began) = (Ok(()), false);
@@ -223,13 +223,13 @@ impl JournalWriter {
         for tries in 1.. {
             let was_connected = self.connection.is_some();
             began = false;
-            result = catch_unwind(AssertUnwindSafe(|| self.transact(&mut jobs, &mut began)))
+            result = catch_unwind(AssertUnwindSafe(|| self.transact(&mut tasks, &mut began)))
                 .unwrap_or_else(|_| Err(lost()));
             let Err(error) = &result else { break };
             self.connection = None;
             if error.may_have_committed {
                 commit_lost_at.get_or_insert_with(Instant::now);
-                jobs.iter_mut().for_each(|job| job.lost_commit());
+                tasks.iter_mut().for_each(|task| task.lost_commit());
             }
             if error.kind == Kind::Passing && (began || was_connected) && tries < TRIES {
                 continue;
@@ -240,30 +240,30 @@ impl JournalWriter {
             }
             std::thread::sleep(RECONNECT_PAUSE);
         }
-        // One job's fault, such as a request too large for the database, must not fail the rest.
-        if result.is_err() && began && jobs.len() > 1 && commit_lost_at.is_none() {
-            let later = jobs.split_off(jobs.len() / 2);
-            self.serve(jobs, retries);
+        // One task's fault, such as a request too large for the database, must not fail the rest.
+        if result.is_err() && began && tasks.len() > 1 && commit_lost_at.is_none() {
+            let later = tasks.split_off(tasks.len() / 2);
+            self.serve(tasks, retries);
             return self.serve(later, retries);
         }
-        jobs.retain_mut(|job| job.answer(result.clone()));
-        retries.extend(jobs);
+        tasks.retain_mut(|task| task.answer(result.clone()));
+        retries.extend(tasks);
     }
 
-    fn transact(&mut self, jobs: &mut [Box<dyn Job>], began: &mut bool) -> Result<()> {
+    fn transact(&mut self, tasks: &mut [Box<dyn Task>], began: &mut bool) -> Result<()> {
         let connection =
             self.connection.take().map_or_else(|| connect(&self.shared.location), Ok)?;
         let connection = &mut **self.connection.insert(connection);
-        let only_reads = jobs.iter().all(|job| matches!(job.needs(), Needs::Reading));
+        let only_reads = tasks.iter().all(|task| matches!(task.needs(), Needs::Reading));
         let now = schema::begin(connection, if only_reads { Access::Read } else { Access::Write })?;
         *began = true;
         let mut transaction = Transaction::new(connection, now);
-        let ids = jobs.iter().filter_map(|job| match job.needs() {
+        let ids = tasks.iter().filter_map(|task| match task.needs() {
             Needs::Entry(id) | Needs::EntryWithRetries(id) | Needs::EntryOrUndo(id) => Some(id),
             _ => None,
         });
         transaction.load(&ids.collect::<Vec<_>>())?;
-        jobs.iter_mut().try_for_each(|job| job.run(&mut transaction))?;
+        tasks.iter_mut().try_for_each(|task| task.run(&mut transaction))?;
         transaction.save()?;
         connection.commit()
     }

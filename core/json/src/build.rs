@@ -5,7 +5,7 @@ use std::vec::Drain;
 use jiter::{Jiter, NumberAny, NumberInt, Peek};
 
 use super::Decode;
-use super::names::{Names, Place};
+use super::names::{KeyPosition, Names};
 
 /// Makes a host's values. Containers arrive whole, so that each is allocated once.
 pub trait Builder {
@@ -91,11 +91,10 @@ impl<B: Builder> Walk<'_, B> {
             return Some(self.builder.string(self.json.known_str().ok()?));
         }
         let end = start + 1 + self.json.known_bytes().ok()?.len();
-        Some(match end < self.next_escape {
-            true => self.builder.string(self.text.get(start + 1..end)?),
-            false => {
-                self.builder.string(Jiter::new(&self.text.as_bytes()[start..=end]).next_str().ok()?)
-            }
+        Some(if end < self.next_escape {
+            self.builder.string(self.text.get(start + 1..end)?)
+        } else {
+            self.builder.string(Jiter::new(&self.text.as_bytes()[start..=end]).next_str().ok()?)
         })
     }
 
@@ -118,14 +117,14 @@ impl<B: Builder> Walk<'_, B> {
 
     fn object(&mut self, owner: usize, depth_left: usize) -> Option<B::Value> {
         let start = self.members.len();
-        let mut place = Place::FirstUnder(owner);
+        let mut position = KeyPosition::FirstUnder(owner);
         let mut next = self.json.known_object().ok()?;
         while let Some(name) = next {
-            let (number, key) = self.names.find(name, place, || self.builder.key(name));
+            let (number, key) = self.names.find(name, position, || self.builder.key(name));
             let peek = self.json.peek().ok()?;
             let value = self.value(peek, number, depth_left)?;
             self.members.push((key, value));
-            place = Place::After(number);
+            position = KeyPosition::After(number);
             next = self.json.next_key().ok()?;
         }
         Some(self.builder.object(self.members.drain(start..)))

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 const FEW: usize = 24;
 
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum KeyPosition {
     FirstUnder(usize),
     After(usize),
 }
@@ -38,10 +38,15 @@ impl<Key: Copy> Names<Key> {
     }
 
     #[inline(always)]
-    pub fn find(&mut self, name: &str, place: Place, make: impl FnOnce() -> Key) -> (usize, Key) {
-        let (from, which) = match place {
-            Place::FirstUnder(owner) => (owner, 0),
-            Place::After(last) => (last, 1),
+    pub fn find(
+        &mut self,
+        name: &str,
+        position: KeyPosition,
+        make: impl FnOnce() -> Key,
+    ) -> (usize, Key) {
+        let (from, which) = match position {
+            KeyPosition::FirstUnder(owner) => (owner, 0),
+            KeyPosition::After(last) => (last, 1),
         };
         let mut number = self.known[from].guesses[which];
         if !self.is(number, name) {

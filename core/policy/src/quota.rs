@@ -49,9 +49,12 @@ pub(crate) fn quotas(headers: &HeaderMap, waits: &Waits, server_now: Seconds) ->
     let common = QUOTA_HEADERS.iter().map(|&(remaining, reset)| (remaining, reset, false));
     let own = waits.quotas.iter().map(|own| (&*own.remaining, &*own.reset, own.in_milliseconds));
     let paired = common.chain(own).filter_map(|(remaining, reset, in_milliseconds)| {
-        let until = |text| match in_milliseconds {
-            true => Some(number(text)? / 1000.0),
-            false => until_reset(text, server_now),
+        let until = |text| {
+            if in_milliseconds {
+                Some(number(text)? / 1000.0)
+            } else {
+                until_reset(text, server_now)
+            }
         };
         Some(Quota {
             reset: texts(headers, reset).find_map(until)?,

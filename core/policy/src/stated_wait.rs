@@ -36,10 +36,12 @@ impl StatedWait {
         }
         let quotas = quotas(headers, waits, server_now);
         let any_spent = quotas.iter().any(Stated::is_spent);
-        let binding = quotas.iter().filter(|quota| match any_spent {
-            true => quota.is_spent(),
-            // A service with a wait of its own also throttles while its quota lasts.
-            false => {
+        let binding = quotas.iter().filter(|quota| {
+            if any_spent {
+                quota.is_spent()
+            } else {
+                // A service with a wait of its own also throttles while its quota lasts.
+
                 throttled
                     && waits.default.is_none()
                     && (quotas.len() == 1 || quota.remaining.is_none())

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::faults::Mishap;
 use crate::listen::{Answer, json, typed};
 
-/// Longer than any client's default patience.
+/// Longer than any client's default timeout.
 const STALL: Duration = Duration::from_secs(600);
 
 pub fn error(status: StatusCode, code: &str, sub_code: Option<&str>, message: &str) -> Answer {

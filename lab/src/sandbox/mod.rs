@@ -137,7 +137,7 @@ impl Sandbox {
             Fault::Slow(delay) => Some(delay),
             _ => None,
         };
-        // Its own task, for a real server carries on when the client hangs up.
+        // Its own task, because a real server carries on when the client hangs up.
         let answer = tokio::spawn(self.run_once(key, body, delay)).await?;
         match fault {
             Fault::AfterCommit(mishap) => answer::mishap(mishap).await,

@@ -16,17 +16,19 @@ const LEAST_QUANTITY: i32 = 50;
 pub type Schema = async_graphql::Schema<Query, Mutation, EmptySubscription>;
 
 pub fn schema() -> Schema {
-    Schema::build(Query, Mutation, EmptySubscription).data(Arc::<Mutex<Book>>::default()).finish()
+    Schema::build(Query, Mutation, EmptySubscription)
+        .data(Arc::<Mutex<Records>>::default())
+        .finish()
 }
 
 #[derive(Default)]
-struct Book {
+struct Records {
     orders: Vec<Order>,
     by_reference: HashMap<String, Vec<usize>>,
 }
 
-fn book<'a>(context: &Context<'a>) -> MutexGuard<'a, Book> {
-    context.data_unchecked::<Arc<Mutex<Book>>>().lock().expect("no resolver panics")
+fn records<'a>(context: &Context<'a>) -> MutexGuard<'a, Records> {
+    context.data_unchecked::<Arc<Mutex<Records>>>().lock().expect("no resolver panics")
 }
 
 #[derive(Clone, SimpleObject)]
@@ -65,21 +67,21 @@ impl Query {
     }
 
     async fn orders(&self, context: &Context<'_>) -> Vec<Order> {
-        book(context).orders.clone()
+        records(context).orders.clone()
     }
 
     /// The first order with this reference.
     async fn order(&self, context: &Context<'_>, reference: String) -> Option<Order> {
-        let book = book(context);
-        book.by_reference.get(&reference).map(|found| book.orders[found[0]].clone())
+        let records = records(context);
+        records.by_reference.get(&reference).map(|found| records.orders[found[0]].clone())
     }
 
     async fn tally(&self, context: &Context<'_>) -> Tally {
-        let book = book(context);
-        let repeated = book.by_reference.iter().filter(|(_, found)| found.len() > 1);
+        let records = records(context);
+        let repeated = records.by_reference.iter().filter(|(_, found)| found.len() > 1);
         let mut duplicated: Vec<_> = repeated.map(|(reference, _)| reference.clone()).collect();
         duplicated.sort();
-        Tally { orders: book.orders.len(), references: book.by_reference.len(), duplicated }
+        Tally { orders: records.orders.len(), references: records.by_reference.len(), duplicated }
     }
 }
 
@@ -97,11 +99,11 @@ impl Mutation {
             ));
         }
         check_quantity(quantity)?;
-        let mut book = book(context);
-        let index = book.orders.len();
-        book.by_reference.entry(reference.clone()).or_default().push(index);
-        book.orders.push(Order { id: (index + 1).into(), reference, product, quantity });
-        Ok(book.orders[index].clone())
+        let mut records = records(context);
+        let index = records.orders.len();
+        records.by_reference.entry(reference.clone()).or_default().push(index);
+        records.orders.push(Order { id: (index + 1).into(), reference, product, quantity });
+        Ok(records.orders[index].clone())
     }
 
     async fn update_order(
@@ -111,19 +113,20 @@ impl Mutation {
         quantity: i32,
     ) -> Result<Order> {
         check_quantity(quantity)?;
-        let mut book = book(context);
-        let Some(index) = book.by_reference.get(&reference).map(|found| found[0]) else {
+        let mut records = records(context);
+        let Some(index) = records.by_reference.get(&reference).map(|found| found[0]) else {
             return Err(refusal("NOT_FOUND", "ORDER_NOT_FOUND", value!({})));
         };
-        book.orders[index].quantity = quantity;
-        Ok(book.orders[index].clone())
+        records.orders[index].quantity = quantity;
+        Ok(records.orders[index].clone())
     }
 }
 
 fn check_quantity(quantity: i32) -> Result<()> {
-    match quantity < LEAST_QUANTITY {
-        true => Err(refusal("VALIDATION", "QUANTITY_TOO_LOW", value!({ "min": LEAST_QUANTITY }))),
-        false => Ok(()),
+    if quantity < LEAST_QUANTITY {
+        Err(refusal("VALIDATION", "QUANTITY_TOO_LOW", value!({ "min": LEAST_QUANTITY })))
+    } else {
+        Ok(())
     }
 }
 

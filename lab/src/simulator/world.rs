@@ -32,10 +32,12 @@ impl Reply {
     }
 
     pub fn fate(&self, timeout: Seconds) -> Fate {
-        match self.status.is_success() {
-            _ if self.after > timeout => Fate::TimedOut,
-            true => Fate::Served,
-            false => Fate::Refused,
+        if self.after > timeout {
+            Fate::TimedOut
+        } else if self.status.is_success() {
+            Fate::Served
+        } else {
+            Fate::Refused
         }
     }
 }

@@ -93,9 +93,10 @@ impl Worker {
                 continue;
             }
             let timeout = clock::duration(STOP_CHECK);
-            let mut ended = match drain.writes.is_empty() {
-                true => tokio::time::timeout(timeout, std::future::pending()).await,
-                false => tokio::time::timeout(timeout, drain.writes.join_next()).await,
+            let mut ended = if drain.writes.is_empty() {
+                tokio::time::timeout(timeout, std::future::pending()).await
+            } else {
+                tokio::time::timeout(timeout, drain.writes.join_next()).await
             };
             while let Ok(Some(write)) = ended {
                 match write {
@@ -148,9 +149,9 @@ impl Worker {
                     .warn_about_journal(unusable(self.journal.location(), &why).to_string());
             }
             drain.drained.in_doubt += parked.len() as u64;
-            parked.iter().for_each(|id| {
-                self.mailbox.warn_about_journal(fate(&id.operation, State::InDoubt))
-            });
+            for id in &parked {
+                self.mailbox.warn_about_journal(fate(&id.operation, State::InDoubt));
+            }
             for claimed in claimed {
                 drain.writes.spawn(self.deliver(claimed, lease.clone(), asked_at));
             }

@@ -136,9 +136,10 @@ pub(crate) fn unpack_request(
     let graphql: GraphqlBody;
     let operation = match &label.http {
         Some(Target { method, path, query, is_json }) => {
-            let body = match is_json {
-                true => Body::Json(Json::from_host(String::from_utf8_lossy(&body).into_owned())),
-                false => Body::Bytes(body.to_vec()),
+            let body = if *is_json {
+                Body::Json(Json::from_host(String::from_utf8_lossy(&body).into_owned()))
+            } else {
+                Body::Bytes(body.to_vec())
             };
             Operation::Http { method, path, query: query.as_deref().map(Json::from), body }
         }

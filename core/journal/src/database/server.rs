@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Column, ConnectOptions, Row as _, TypeInfo};
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
-use super::{Access, Connection, Row, TIMEOUT, Value, run_in_turn};
+use super::connection::{Access, Connection, Row, TIMEOUT, Value, run_in_turn};
 use crate::dialect::Dialect;
 use crate::dialect::Placeholders;
 use crate::error::Kind;
@@ -64,7 +64,9 @@ impl Waiter {
 impl Drop for Waiter {
     /// A name look-up that hangs must not be waited for.
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 

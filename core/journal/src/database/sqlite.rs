@@ -14,7 +14,7 @@ use rusqlite::ffi::SQLITE_IOERR_FSYNC;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use super::{Access, Connection, Row, TIMEOUT, Value, run_in_turn};
+use super::connection::{Access, Connection, Row, TIMEOUT, Value, run_in_turn};
 use crate::dialect::Dialect;
 use crate::error::Kind;
 use crate::{Error, Result};

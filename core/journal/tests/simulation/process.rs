@@ -239,6 +239,10 @@ impl Process {
         if self.machine.lease().is_some_and(|lease| lease.holder() == Holder::Worker) {
             return;
         }
+        // The entry is parked, and the caller is given that entry's own doubt.
+        if self.machine.lease().and_then(Lease::denial) == Some(Denial::Closed) {
+            return;
+        }
         match self.machine.report() {
             Report { outcome: Some(Outcome::NotApplied), doubt: None } => {
                 world.seen.insert("not applied");

@@ -130,8 +130,10 @@ impl CallState {
             Acquired::Clash(clash) => {
                 entry.denial = Some(entry.scope.clash(*clash, &entry.id.operation));
             }
-            Acquired::Over(stored) if !self.machine.has_ended() => self.replay(stored),
-            _ => {}
+            // A call that was cancelled meanwhile takes no result, but it must report a doubt.
+            _ if acquired.answer() == JournalAnswer::Done && self.machine.has_ended() => {}
+            Acquired::Over(stored) => self.replay(stored),
+            Acquired::Claimed(_) | Acquired::HeldElsewhere => {}
         }
         self.tell_machine(acquired.answer());
     }

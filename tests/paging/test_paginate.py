@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from support.front_ends import BATCHERS, run
+from support.front_ends import FRONT_ENDS, run
 
 QUERY = "query($after: String) { shop { orders(first: 2, after: $after) { nodes { id } } } }"
-pytestmark = pytest.mark.parametrize("through", BATCHERS)
+pytestmark = pytest.mark.parametrize("through", FRONT_ENDS)
 LANGUAGES = {"python": "python", "node": "js", "php": "php", "command": "sh"}
 
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { test } from 'node:test';
 import { Client, InputError } from '../../bindings-node/lib/index.js';
-import { serve, WRITE } from './serve.mjs';
+import { serve, WRITE } from '../support/serve.mjs';
 
 const READ = { query: '{ a }' };
 const OK = { ok: true };

@@ -129,3 +129,18 @@ def test_concurrent_calls_get_their_own_results(serve):
         return await asyncio.gather(*(client.request("{ n }", {"n": n}) for n in range(200)))
 
     assert asyncio.run(many()) == [{"n": n} for n in range(200)]
+
+
+def test_records_have_exactly_the_fields_that_their_generated_classes_declare(serve, tmp_path):
+    def declared(kind):
+        return {name for base in kind.__mro__ for name in vars(base).get("__annotations__", {})}
+
+    url = serve({"status": 503, "text": ""}, OK, OK, {"status": 400, "text": ""}).url
+    client = steadycall.Client(url, base_delay=0, journal=str(tmp_path / "orders.db"))
+    response = client.execute("{ a }")
+    entry = client.journal.enqueue("mutation { a }", operation_id="a")
+    drained = client.journal.drain()
+    with pytest.raises(steadycall.RefusedError) as raised:
+        client.request("{ a }")
+    for record in (response, response.attempts[0], entry, drained, raised.value):
+        assert set(vars(record)) == declared(type(record))

@@ -131,3 +131,9 @@ def test_the_core_as_a_dependency(shell, sandbox, tmp_path):
 
 def test_the_release_workflow(shell):
     shell(f"cd {ROOT}; actionlint", "actionlint")
+
+
+def test_packages_are_small():
+    packages = [*DIST.glob("*.whl"), *DIST.glob("*.tgz"), DIST / "steadycall.so"]
+    assert len(packages) == 3
+    assert max(path.stat().st_size for path in packages) < 15_000_000

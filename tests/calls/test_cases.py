@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.front_ends import TOKEN, run
 
-FILES = sorted((Path(__file__).parent / "cases").glob("*.jsonl"))
+FILES = sorted((Path(__file__).parents[1] / "cases").glob("*.jsonl"))
 CASES = [json.loads(line) for file in FILES for line in file.read_text().splitlines()]
 
 

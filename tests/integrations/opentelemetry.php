@@ -30,7 +30,7 @@ namespace OpenTelemetry\API {
         public function setSpanKind(int $kind): self { return $this; }
         public function setStartTimestamp(int $nanoseconds): self { return $this; }
         public function setParent(object $context): self { $this->parent = $context->spanId; return $this; }
-        public function setAttributes(iterable $all): self { $this->attributes = $all; return $this; }
+        public function setAttributes(iterable $all): self { $this->attributes = $all + $this->attributes; return $this; }
         public function setAttribute(string $name, mixed $value): self { $this->attributes[$name] = $value; return $this; }
         public function setStatus(string $code): self { $this->status = $code; return $this; }
         public function startSpan(): self { return $this; }

@@ -6,12 +6,12 @@ import time
 from collections import Counter
 
 import pytest
-from support.front_ends import BATCHERS, run
+from support.front_ends import FRONT_ENDS, run
 
 ORDER = "mutation($input: OrderInput!) { createOrder(input: $input) { reference } }"
 
 
-@pytest.fixture(params=BATCHERS)
+@pytest.fixture(params=FRONT_ENDS)
 def batcher(request):
     return request.param
 

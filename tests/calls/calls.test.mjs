@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, InDoubtError, SteadycallError } from '../../bindings-node/lib/index.js';
-import { serve, WRITE } from './serve.mjs';
+import { serve, WRITE } from '../support/serve.mjs';
 
 test('import and require give the same classes', () => {
   assert.equal(createRequire(import.meta.url)('../..').SteadycallError, SteadycallError);

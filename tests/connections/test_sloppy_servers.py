@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from support.front_ends import BATCHERS, execute, run, start
+from support.front_ends import FRONT_ENDS, execute, run, start
 from support.processes import peak_megabytes
 
 WRITE = "mutation { a }"
@@ -65,7 +65,7 @@ def repeated(opening, item, closing, count):
 )
 def test_millions_of_errors_take_memory_in_proportion(shape, serve, tmp_path):
     server = serve(repeated(*shape, 3_000_000))
-    through = BATCHERS if shape[0] == b'{"errors":[' else ["command"]
+    through = FRONT_ENDS if shape[0] == b'{"errors":[' else ["command"]
     for name in through:
         process = start(name, tmp_path, server.url, WRITE, options={"profile": "shopify"})
         assert peak_megabytes(process, succeeds=name != "command") < 200

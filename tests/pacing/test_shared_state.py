@@ -10,7 +10,7 @@ import time
 
 import pytest
 from steadycall import Client, UnavailableError
-from support.front_ends import BATCHERS, COMMAND, TOKEN, execute, run
+from support.front_ends import COMMAND, FRONT_ENDS, TOKEN, execute, run
 from support.processes import running
 from support.scripted import OK
 
@@ -78,7 +78,7 @@ def test_something_else_in_its_place_is_left_alone(serve, file, tmp_path, obstac
     assert str(file) in shown.stderr and "127.0.0.1" in shown.stdout
 
 
-@pytest.mark.parametrize("front_end", BATCHERS)
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
 @pytest.mark.parametrize("fault", ["password", "file"])
 def test_a_store_that_cannot_be_used_gives_one_warning(serve, redis, file, front_end, fault):
     options = {"shared_state": redis.url.replace("planted-password", "planted-wrong")}

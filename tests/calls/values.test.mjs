@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Client, InputError } from '../../bindings-node/lib/index.js';
-import { serve } from './serve.mjs';
+import { serve } from '../support/serve.mjs';
 
 test('values are sent as users expect', async (t) => {
   const { url, arrivals } = await serve(t);

@@ -2,7 +2,7 @@
 
 import pytest
 from support import stores
-from support.front_ends import BATCHERS, run
+from support.front_ends import FRONT_ENDS, run
 from support.manual import example, prelude, run_script
 from support.scripted import OK
 from support.shop import item
@@ -19,7 +19,7 @@ def expiring(serve, after):
     return server
 
 
-@pytest.mark.parametrize("through", BATCHERS)
+@pytest.mark.parametrize("through", FRONT_ENDS)
 def test_a_batch_and_a_drain_ask_once_for_all(through, serve, tmp_path):
     items = [{"query": "mutation { a }"}] * 60
     result = run(through, expiring(serve, 20).url, batch=items, options={"api_key": TOKENS})

@@ -67,3 +67,19 @@ def test_memory_is_flat_over_a_long_batch(sandbox):
     foreach ($client->batch($source()) as $_) if (++$seen == 500) $early = memory_get_usage();
     echo memory_get_usage() - $early;"""
     assert int(php(Shop, "$seen = 0;" + code)) < 50_000
+
+
+def test_a_member_may_reassign_the_variables_that_hold_it(serve):
+    code = """
+    class Meddler implements JsonSerializable {
+        function jsonSerialize(): mixed {
+            $GLOBALS['variables'] = null;
+            $GLOBALS['litter'] = array_map(fn ($n) => ["other$n" => $n, 'x' => 1], range(0, 99));
+            return 1;
+        }
+    }
+    $variables = ['a' => new Meddler(), 'b' => str_repeat('b', 2)];
+    foreach ($client->batch([['query' => '{ a }', 'variables' => &$variables]]) as $result) {}"""
+    server = serve()
+    php(server, code)
+    assert b'"variables":{"a":1,"b":"bb"}' in server.arrivals[0].body
