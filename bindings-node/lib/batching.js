@@ -7,7 +7,7 @@ const { InputError, SteadycallError, errorFrom } = require('./errors.js');
 const { DONE, FAILURE } = require('./protocol.js');
 
 /**
- * @param {import('./driver.js').Driver} driver
+ * @param {InstanceType<typeof import('./driver.js').Driver>} driver
  * @param {any} items
  */
 function results(driver, items) {
@@ -49,7 +49,7 @@ async function collect(generator) {
 }
 
 /**
- * @param {import('./driver.js').Driver} driver
+ * @param {InstanceType<typeof import('./driver.js').Driver>} driver
  * @param {any} items
  * @param {boolean} isAsync
  */

@@ -30,7 +30,7 @@ class Client {
     return this.#graphql(query, variables, options, false);
   }
 
-  /** @type {(query: unknown, variables?: unknown, options?: CallOptions) => Promise<unknown>} */
+  /** @type {(query: unknown, variables?: unknown, options?: CallOptions) => Promise<any>} */
   execute(query, variables, options) {
     return this.#graphql(query, variables, options, true);
   }

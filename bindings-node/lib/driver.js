@@ -38,7 +38,7 @@ class Driver {
   cause;
   /** @type {unknown} */
   found;
-  /** @type {import('./tracing.js').Span | undefined} */
+  /** @type {InstanceType<typeof import('./tracing.js').Span> | undefined} */
   span;
   /** @type {(() => void) | undefined} Only a batch has it. */
   giveItem;

@@ -5,7 +5,7 @@ const { engine } = require('./engine.js');
 const { DONE } = require('./protocol.js');
 
 /**
- * @param {import('./driver.js').Driver} driver
+ * @param {InstanceType<typeof import('./driver.js').Driver>} driver
  * @returns {import('./index.js').Pages<any>}
  */
 function nodesOf(driver) {

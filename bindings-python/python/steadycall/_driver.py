@@ -70,7 +70,7 @@ class Driver:
             self.notifier = Notifier()
         try:
             while True:
-                event, value = self.task.next(self.notifier and self.notifier.queue)
+                event, value = self.task.next(self.notifier.queue if self.notifier else None)
                 if event <= DONE:
                     return self.ended(event, value)
                 if event == WAIT and self.notifier:
