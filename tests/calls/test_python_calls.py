@@ -133,7 +133,8 @@ def test_concurrent_calls_get_their_own_results(serve):
 
 def test_records_have_exactly_the_fields_that_their_generated_classes_declare(serve, tmp_path):
     def declared(kind):
-        return {name for base in kind.__mro__ for name in vars(base).get("__annotations__", {})}
+        names = (name for base in kind.__mro__ for name in vars(base).get("__annotations__", {}))
+        return {name for name in names if not name.startswith("_")}
 
     url = serve({"status": 503, "text": ""}, OK, OK, {"status": 400, "text": ""}).url
     client = steadycall.Client(url, base_delay=0, journal=str(tmp_path / "orders.db"))

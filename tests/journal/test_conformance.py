@@ -157,8 +157,9 @@ def test_scopes_keep_shops_apart(store, shop, serve):
 def test_twenty_processes_make_one_order(store, shop, sandbox):
     endpoint = sandbox("--ignore-keys", "--faults=slow:1")
     client = shop(store, endpoint)
+    callers = (FRONT_ENDS * 3)[:20]
     with ThreadPoolExecutor(20) as pool:
-        results = pool.map(lambda through: client.call("a", through=through), FRONT_ENDS * 4)
+        results = pool.map(lambda through: client.call("a", through=through), callers)
     data = [result.response["data"] for result in results]
     assert data == [{"createOrder": {"id": "1", "reference": "a"}}] * 20
     assert references(endpoint) == ["a"]

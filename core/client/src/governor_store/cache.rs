@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use foldhash::HashMap;
-use steadycall_policy::{Admission, Decision, EXPIRY, Event, Seconds, Successes};
+use steadycall_policy::{Admission, Decision, Event, Seconds, Successes};
 
 use super::record::Applied;
 use super::{Key, Record};
@@ -14,6 +14,10 @@ use crate::runtime::lock;
 const COPY_INTERVAL: Seconds = 0.25;
 /// A store that keeps failing is warned about this often.
 const WARNING_INTERVAL: Seconds = 3600.0;
+/// Without a record, nothing that is known of a governor is of use for longer than this.
+const KEPT_WITHOUT_RECORD: Seconds = 0.1;
+/// A sweep keeps at most this many governors, because a program may use a new token for each call.
+const MOST_GOVERNORS: usize = 10_000;
 
 #[derive(Default)]
 pub(crate) struct Cache {
@@ -97,7 +101,12 @@ impl Cache {
         })
     }
 
+    /// A governor that has never limited a call has nothing to hand over, so it is not copied.
     pub(super) fn copy_from(&self, blank: Record, original: &Applied, own_turns: u64) {
+        let has_copy = self.with(blank.key, |known| known.record.is_some());
+        if !has_copy && !original.governor.has_limits(original.now) {
+            return;
+        }
         self.with_record(blank, |record| record.copy_from(original, own_turns, clock::now()));
     }
 
@@ -120,15 +129,42 @@ impl Cache {
         let (mut all, now) = (lock(&self.governors), clock::now());
         // It is swept when it would otherwise grow, which costs each new key a constant time.
         if all.len() == all.capacity() && !all.contains_key(&key) {
-            all.retain(|_, known| {
-                now - known.last_used < EXPIRY
-                    || known.record.as_ref().is_some_and(|record| record.lifetime(now) > 0.0)
-            });
-            let kept = all.len();
-            all.reserve(kept.max(64));
+            sweep(&mut all, now);
         }
         let known = all.entry(key).or_default();
         known.last_used = now;
         change(known)
+    }
+}
+
+fn sweep(all: &mut HashMap<Key, Known>, now: Seconds) {
+    all.retain(|_, known| {
+        now - known.last_used < KEPT_WITHOUT_RECORD
+            || known.record.as_ref().is_some_and(|record| record.lifetime(now) > 0.0)
+    });
+    if all.len() > MOST_GOVERNORS {
+        let mut times: Vec<_> = all.values().map(|known| known.last_used).collect();
+        let (_, newest_dropped, _) =
+            times.select_nth_unstable_by(MOST_GOVERNORS, |a, b| b.total_cmp(a));
+        all.retain(|_, known| known.last_used > *newest_dropped);
+    }
+    all.reserve(all.len().max(64));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_token_for_each_call_takes_bounded_memory() {
+        let (cache, url) = (Cache::default(), "http://127.0.0.1/".parse().unwrap());
+        let key = |token: u32| Key::new(&url, &[&token.to_le_bytes()]);
+        let success = [Event::Successes(Successes { operation: 1, count: 1, age: 0.0 })];
+        for token in 0..100_000 {
+            cache.apply(Record::blank(key(token), "origin"), &success);
+        }
+        let all = lock(&cache.governors);
+        assert!(all.len() <= 3 * MOST_GOVERNORS, "{}", all.len());
+        assert!((90_000..100_000).all(|token| all.contains_key(&key(token))));
     }
 }

@@ -142,7 +142,9 @@ impl Governor {
             let reason = Reason::DeclaredRate;
             passage.take_turn(Stage::Allowance, reason, &mut self.queue, schedule, f64::MAX)?;
         }
-        self.keep_until = self.keep_until.max(now + declared_gap);
+        if request.caller.gap.is_some() {
+            self.keep_until = self.keep_until.max(now + declared_gap);
+        }
         if let Some(bucket) = &mut self.bucket {
             bucket.charge(now);
         }

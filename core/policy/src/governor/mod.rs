@@ -57,7 +57,7 @@ pub struct Governor {
     touched_by_other: Option<Seconds>,
     /// How many attempts have been sent.
     sent: u64,
-    /// A slow declared rate must be remembered for longer than the rest.
+    /// A slow declared rate must be remembered for longer than the rest. It is zero without one.
     keep_until: Seconds,
     /// The share of the declared rate that this governor gives out, if not all of it.
     share: Option<f64>,
@@ -91,6 +91,16 @@ impl Governor {
             && self.breakers.is_calm(operation)
             && self.hold.is_none()
             && self.bucket.is_none()
+    }
+
+    /// Whether it keeps any rate, limit or wait.
+    pub fn has_limits(&self, now: Seconds) -> bool {
+        let has_allowance = self.keep_until > 0.0 || self.bucket.is_some();
+        has_allowance
+            || !self.pacer.is_calm()
+            || self.concurrency.limit().is_some()
+            || self.hold.is_some()
+            || self.operations.iter().any(|own| !own.holds.is_calm(now) || !own.pacer.is_calm())
     }
 
     /// A copy for callers that have lost touch with the others, and had this share of the turns.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use steadycall::config::{Dialect, Scope};
 use steadycall::{Body, Client, Error, Item, Json, Lookup, Options, Response, blocking};
 use tokio::runtime::Runtime;
@@ -25,7 +25,7 @@ struct Job {
     reconcile: Option<Vec<String>>,
     /// How many calls to make, and the seconds to pause, for each burst.
     bursts: Vec<(u32, f64)>,
-    batch: Option<Vec<Map<String, Value>>>,
+    batch: Option<Vec<Value>>,
     paginate: bool,
     journal: Option<String>,
 }
@@ -132,7 +132,7 @@ impl Runner {
         on_client!(self, http(method, path, query.clone().unwrap_or_default(), body, options))
     }
 
-    fn batch(&self, items: &[Map<String, Value>]) -> Result<Vec<Printed>, Error> {
+    fn batch(&self, items: &[Value]) -> Result<Vec<Printed>, Error> {
         let (items, options) = (items.iter().cloned().map(item), self.options(Scope::Batch)?);
         let results: Vec<Result<Response<Value>, Error>> = match &self.client {
             AnyClient::Async(client, runtime) => {
@@ -173,7 +173,8 @@ impl Runner {
     }
 }
 
-fn item(mut fields: Map<String, Value>) -> Item {
+fn item(given: Value) -> Item {
+    let Value::Object(mut fields) = given else { return Item::failed(Error::input("no object")) };
     let (query, variables) = (fields.remove("query"), fields.remove("variables"));
     let query = query.as_ref().and_then(Value::as_str).unwrap_or_default();
     match Options::from_json(&Value::Object(fields).to_string(), Scope::Call, Dialect::Snake) {
