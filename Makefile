@@ -20,7 +20,7 @@ demo:
 # A quick answer: the linters, the Rust tests but for the slow simulations, and the shared cases
 # through the command.
 check: lint build
-	cargo test $(CARGO_FLAGS) -q --workspace --lib --bins --test properties --test simulation
+	cargo test $(CARGO_FLAGS) -q --workspace --lib --bins --test api --test properties --test simulation
 	$(VENV)/bin/pytest -q -n 4 tests/calls/test_cases.py -k command
 
 test: lint build

@@ -174,10 +174,8 @@ class Driver {
     const woken = wait(this.ticket);
     Promise.resolve()
       .then(this.reconcile)
-      .then(
-        (given) => (answer = given),
-        (error) => (this.cause = error),
-      )
+      .then((/** @type {any} */ given) => (answer = { found: ifValue(given?.found), absent: given?.absent }))
+      .catch((error) => (this.cause = error))
       .then(() => wake(this.ticket));
     await woken;
     const result = answer?.found;
@@ -198,6 +196,14 @@ class Driver {
       engine.replyToken(request, undefined, 'it threw');
     }
   }
+}
+
+/**
+ * A look-up that was never called, or never awaited, has found nothing yet.
+ * @param {any} result
+ */
+function ifValue(result) {
+  return typeof result === 'function' || typeof result?.then === 'function' ? undefined : result;
 }
 
 /** @param {unknown} result */

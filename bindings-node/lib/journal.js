@@ -15,7 +15,8 @@ function journalOf(client) {
   /** @param {any} options */
   const driver = (options) => new Driver(client, options ?? {});
   return {
-    async enqueue(query, variables, options) {
+    async enqueue(query, variables, /** @type {any} */ options) {
+      options?.signal?.throwIfAborted?.();
       return fromRecord(await driver(options).start(ENQUEUE, document(query), variables).finish());
     },
     insert(query, variables, options) {

@@ -201,6 +201,8 @@ impl Driver {
     fn look_up(&mut self) -> Result<(), Exit> {
         let answer = self.ask(|hooks| &hooks.reconcile)?.unwrap_or_default();
         let (found, absent) = (member(&answer, "found"), member(&answer, "absent"));
+        // A look-up that was never called has found nothing yet.
+        let found = found.filter(|found| !(found.is_object() && found.is_callable()));
         let encoded = found.map(|found| encode::json("found", found));
         if self.task.reply_lookup(encoded, absent.is_some_and(Zval::is_true)) {
             self.found = found.map(Zval::shallow_clone);

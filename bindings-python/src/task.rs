@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use steadycall::Error;
@@ -116,7 +117,8 @@ impl TokenRequest {
         let Some(request) = self.0.take() else { return };
         let kind = given.get_type().name().map(|name| name.to_string()).unwrap_or_default();
         let token: Option<String> = given.extract().ok();
-        request.answer(token.as_deref().ok_or(&format!("it gave a {kind}")));
+        let verb = if given.is_instance_of::<PyBaseException>() { "raised" } else { "gave a" };
+        request.answer(token.as_deref().ok_or(&format!("it {verb} {kind}")));
     }
 
     fn release(&mut self) {

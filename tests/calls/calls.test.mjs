@@ -73,3 +73,25 @@ test('a hook may throw or call the client', async (t) => {
     ],
   );
 });
+
+test('a look-up that was not awaited, or not called, finds nothing', async (t) => {
+  const { url } = await serve(t, (response) => response.destroy());
+  const find = async () => null;
+  for (const found of [find(), find]) {
+    await assert.rejects(new Client(url).request(WRITE, {}, { reconcile: () => ({ found }) }), InDoubtError);
+  }
+});
+
+test('a token function that calls its own client comes to an end', async (t) => {
+  const { url } = await serve(t);
+  let running = 0;
+  const apiKey = () => {
+    running += 1;
+    return client.request('{ login }').finally(() => (running -= 1));
+  };
+  const client = new Client(url, { apiKey, timeoutMs: 50, deadlineMs: 150 });
+  await assert.rejects(client.request('{ a }'), SteadycallError);
+  for (let turn = 0; running > 0 && turn < 100; turn += 1) await sleep(50);
+  client.close();
+  assert.equal(running, 0);
+});

@@ -145,3 +145,38 @@ def test_records_have_exactly_the_fields_that_their_generated_classes_declare(se
         client.request("{ a }")
     for record in (response, response.attempts[0], entry, drained, raised.value):
         assert set(vars(record)) == declared(type(record))
+
+
+@pytest.mark.filterwarnings("ignore:coroutine")
+def test_a_lookup_that_was_not_awaited_or_not_called_finds_nothing(serve):
+    async def find():
+        return None
+
+    client = Client(serve({"fault": "drop"}).url)
+    for result in (find(), find):
+        with pytest.raises(steadycall.InDoubtError):
+            client.request(WRITE, reconcile=lambda result=result: steadycall.Found(result))
+
+
+def test_a_token_function_that_is_cancelled_fails_its_call_once(serve):
+    runs = []
+
+    async def token():
+        runs.append(1)
+        raise asyncio.CancelledError
+
+    with pytest.raises(steadycall.UnavailableError, match="raised CancelledError"):
+        asyncio.run(AsyncClient(serve().url, api_key=token, deadline=2).request("{ a }"))
+    assert runs == [1]
+
+
+def test_a_hook_cannot_take_nodes_from_its_own_list(serve):
+    page = {"nodes": [1, 2], "pageInfo": {"hasNextPage": False, "endCursor": "a"}}
+    query = "query($after: String) { a(first: 2, after: $after) { nodes pageInfo { hasNextPage endCursor } } }"
+    refusals = []
+
+    def meddle(_):
+        refusals.append(pytest.raises(InputError, next, pages))
+
+    pages = Client(serve({"json": {"data": {"a": page}}}).url).paginate(query, on_attempt=meddle)
+    assert (list(pages), len(refusals)) == ([1, 2], 1)

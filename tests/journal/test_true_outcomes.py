@@ -1,6 +1,7 @@
 """What a journalled call reports must stay true, whatever happens to the database or the clock."""
 
 import asyncio
+import sqlite3
 import threading
 import time
 from contextlib import closing
@@ -192,3 +193,24 @@ def test_a_damaged_row_does_not_lose_its_doubt(file, shop, serve):
     client.call("a")
     file.sql("UPDATE steadycall_operations SET state = 'pending', doubt_until = 'soon'")
     assert ("corrupt" in client.call("a").error["message"], len(server.arrivals)) == (True, 1)
+
+
+def test_a_cancel_during_a_slow_first_commit_leaves_nothing_to_send(file, serve):
+    server = serve()
+    client = AsyncClient(server.url, journal=file.url, idempotency="header")
+
+    async def cancel_behind_a_lock():
+        await client.request(CREATE, order("first"), operation_id="first")
+        with closing(sqlite3.connect(file.url, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(client.request(CREATE, order("a"), operation_id="a"), 0.2)
+        for _ in range(100):
+            entry = await client.journal.get("a")
+            if entry and entry.state != "sending":
+                break
+            await asyncio.sleep(0.05)
+        return entry
+
+    entry = asyncio.run(cancel_behind_a_lock())
+    assert (entry.state, entry.outcome, len(server.arrivals)) == ("failed", "not_applied", 1)

@@ -170,13 +170,17 @@ class Driver:
             logger().error("on_attempt raised %s; the call goes on", type(error).__name__)
 
     def reply_lookup(self, answer: object) -> None:
-        found = answer if isinstance(answer, Found) else None
+        found = answer if isinstance(answer, Found) and is_value(answer.result) else None
         if self.task.reply_lookup(found and found.result, isinstance(answer, Absent)):
             self.found = found
 
     async def fetch_token(self, request: Any) -> None:
         try:
             request.answer(await self.ask_on_loop(self.client._api_key))
+        except BaseException as exception:
+            # Without an answer, the call would at once ask again.
+            request.answer(exception)
+            raise
         finally:
             request.release()
 
@@ -195,6 +199,11 @@ class Driver:
         except Exception as error:
             self.cause = error
             return error
+
+
+def is_value(result: object) -> bool:
+    """A look-up that was never called, or never awaited, has found nothing yet."""
+    return not (callable(result) or hasattr(result, "__await__"))
 
 
 def take_hook(options: dict[str, Any], name: str) -> Hook | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._errors import InputError
 from ._protocol import DONE
 
 TYPE_CHECKING = False
@@ -33,12 +34,20 @@ class _BasePages:
 class Pages(_BasePages):
     """After an error, iterating again asks for the same page."""
 
+    _is_fetching = False
+
     def __iter__(self) -> Pages:
         return self
 
     def __next__(self) -> Any:
         while not self._left:
-            self._take(self._driver.run(), StopIteration)
+            if self._is_fetching:
+                raise InputError("this list is already fetching a page")
+            self._is_fetching = True
+            try:
+                self._take(self._driver.run(), StopIteration)
+            finally:
+                self._is_fetching = False
         return self._left.pop()
 
 

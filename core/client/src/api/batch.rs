@@ -44,8 +44,8 @@ impl Item {
 
     fn with_parts<V>(self, act: impl FnOnce(Result<(Operation, Options), Error>) -> V) -> V {
         match self.0.map(|parts| *parts) {
-            Ok((_, _, options)) if options.hooks.reconcile.is_some() => {
-                act(Err(Error::input("reconcile is an option of a single call")))
+            Ok((_, _, options)) if options.hooks.has_function() => {
+                act(Err(Error::input("an item takes no function, such as reconcile or on_attempt")))
             }
             Ok((query, variables, options)) => {
                 act(Ok((Operation::Graphql { query: &query, variables: Some(variables) }, options)))
@@ -100,7 +100,13 @@ impl<S, T: DeserializeOwned> Batch<S, T> {
         let data = result?;
         let call = self.driver.task.last_success().expect("its result was a success");
         self.driver.hooks.observe_success(call);
-        Ok(call.response(data?))
+        match data {
+            Ok(data) => Ok(call.response(data)),
+            Err(mut mismatch) => {
+                mismatch.0.idempotency_key = call.response(()).idempotency_key;
+                Err(mismatch)
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use steadycall_json::{Decode, KeepText};
+use tokio::runtime::{Handle, Runtime};
 use tokio::time::Sleep;
 
 use crate::config::hooks::{BoxFuture, Hooks};
@@ -145,12 +146,23 @@ impl<T: Task> Driver<T> {
                 Next::Wait(wait) => {
                     let interval =
                         self.hooks.stop_when.as_ref().map_or(Duration::MAX, |_| STOP_CHECK);
-                    let _ =
-                        wait.block(interval, || if self.should_stop() { Err(()) } else { Ok(()) });
+                    let check = || if self.should_stop() { Err(()) } else { Ok(()) };
+                    if wait.block(interval, check).is_err() {
+                        self.stop();
+                    }
                 }
                 Next::Run(function) => {
                     let runtime = blocking_runtime();
-                    self.reply(runtime.map_or(Some(Lookup::Unknown), |it| it.block_on(function)));
+                    let run = |runtime: &Runtime| runtime.block_on(function);
+                    let answer = runtime.map(|runtime| {
+                        // A thread that is inside one runtime cannot enter another.
+                        if Handle::try_current().is_ok() {
+                            std::thread::scope(|scope| scope.spawn(|| run(runtime)).join().ok()?)
+                        } else {
+                            run(runtime)
+                        }
+                    });
+                    self.reply(answer.unwrap_or(Some(Lookup::Unknown)));
                 }
             }
         }
@@ -201,10 +213,14 @@ impl<T: Task> Driver<T> {
 
     fn stop_if_asked(&mut self) {
         if self.should_stop() {
-            self.hooks.stop_when = None;
-            self.pending = None;
-            self.task.stop();
+            self.stop();
         }
+    }
+
+    fn stop(&mut self) {
+        self.hooks.stop_when = None;
+        self.pending = None;
+        self.task.stop();
     }
 
     fn poll_stop_timer(&mut self, context: &mut Context) -> Poll<()> {

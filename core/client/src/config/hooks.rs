@@ -64,6 +64,13 @@ pub struct TraceContext {
     pub state: String,
 }
 
+impl Hooks {
+    pub fn has_function(&self) -> bool {
+        let observes = self.on_attempt.is_some() || self.on_notice.is_some();
+        observes || self.reconcile.is_some() || self.token.is_some() || self.stop_when.is_some()
+    }
+}
+
 impl fmt::Debug for Hooks {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("Hooks")

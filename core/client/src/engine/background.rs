@@ -10,7 +10,6 @@ use super::mailbox::Mailbox;
 use super::service::Service;
 use super::task::{Event, Task};
 use crate::runtime::background_runtime;
-use crate::stored::MAY_BE_ENQUEUED;
 use crate::{Category, Error, ErrorKind};
 
 type Poll<T> = Box<dyn FnMut() -> Option<Result<T, Error>> + Send + Sync>;
@@ -27,8 +26,8 @@ pub(super) struct Context {
     pub mailbox: Arc<Mailbox>,
     /// For the function that gives a token.
     pub limits: Limits,
-    /// It records a write, and does so even if it is cancelled.
-    pub enqueues: bool,
+    /// Why a write may still take effect after the task is cancelled, if one may.
+    pub doubt: Option<&'static str>,
 }
 
 /// Stops a task's work when it is dropped, for a host that may skip the task's own destructor.
@@ -37,7 +36,7 @@ pub struct StopGuard(Arc<Mailbox>);
 impl Context {
     pub fn new(service: &Arc<Service>) -> Self {
         let (service, mailbox) = (service.clone(), Arc::default());
-        Self { service, mailbox, limits: Limits::DEFAULT, enqueues: false }
+        Self { service, mailbox, limits: Limits::DEFAULT, doubt: None }
     }
 
     pub fn spawn<T: Send + 'static>(
@@ -109,8 +108,8 @@ impl<T: Send + Sync + 'static> Task for BackgroundTask<T> {
         self.stop();
         let mut error =
             Error::new(Category::Unavailable, ErrorKind::Cancelled, "the call was cancelled");
-        if self.context.enqueues {
-            error.put_in_doubt(MAY_BE_ENQUEUED);
+        if let Some(doubt) = self.context.doubt {
+            error.put_in_doubt(doubt);
         }
         error
     }

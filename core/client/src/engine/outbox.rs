@@ -38,7 +38,7 @@ impl<'a> Outbox<'a> {
         let (id, scope) = (new_entry.id.operation.clone(), self.scope);
         let enqueued = scope.journal().enqueue(new_entry);
         let mut context = Context::new(self.service);
-        context.enqueues = true;
+        context.doubt = Some(MAY_BE_ENQUEUED);
         context.spawn(async move {
             let enqueued = enqueued.await.map_err(|why| {
                 let mut error = unusable(&scope.location, &why);
@@ -98,6 +98,7 @@ impl<'a> Outbox<'a> {
         let time = options.stop_after.take().map_or(Seconds::INFINITY, |time| time.as_secs_f64());
         let mut context = Context::new(self.service);
         context.limits = settings.limits(&options)?;
+        context.doubt = Some("writes may be under way, and their entries will tell");
         let worker = Worker {
             service: self.service.clone(),
             journal: self.scope.journal(),

@@ -33,6 +33,8 @@ struct State {
     /// How often it has failed, and why it did last.
     failures: u64,
     last_failure: String,
+    /// How many runs have failed, since the last answer, after another had been started.
+    late_failures: u32,
 }
 
 /// Who is running the function.
@@ -140,6 +142,7 @@ impl Tokens {
     fn settle(&self, answer: Result<Token, String>) {
         let mut state = lock(&self.state);
         state.is_wanted = false;
+        state.late_failures = 0;
         match answer {
             Ok(token) => state.current = Some(Arc::new(token)),
             Err(why) => {
@@ -161,9 +164,12 @@ impl TokenRequest {
     pub fn answer(self, token: Result<&str, &str>) {
         let token = token.map_err(Into::into).and_then(|text| self.tokens.token(text));
         let is_of_use = {
-            let state = lock(&self.tokens.state);
-            // A late token still helps, but a late failure must not fail those who asked again.
-            state.current.is_none() && (state.runs == self.run || token.is_ok())
+            let mut state = lock(&self.tokens.state);
+            // A late token still helps. One late failure must not fail those who asked again, but
+            // a second does. Otherwise a function that calls its own client would run for ever.
+            let is_late_failure = state.runs != self.run && token.is_err();
+            state.late_failures += u32::from(is_late_failure);
+            state.current.is_none() && (!is_late_failure || state.late_failures > 1)
         };
         if is_of_use {
             self.tokens.settle(token);

@@ -8,6 +8,7 @@ mod report;
 mod state;
 mod steps;
 
+use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Waker};
@@ -24,7 +25,7 @@ use super::service::Service;
 use super::task::{Event, Reply, Task};
 use super::wait::{Awaited, Wait, run_io};
 use crate::request::{Operation, Request};
-use crate::runtime::{clock, lock};
+use crate::runtime::{background_runtime, clock, lock};
 use crate::stored::packing::Target;
 use crate::{Attempt, Error, ErrorKind, Options, Response, TraceContext};
 pub(super) use lease::lease_request;
@@ -159,9 +160,19 @@ impl Call {
     pub(super) fn finish_cancel(&self, give_up_at: Seconds) {
         while self.state().poll_ending(&mut Context::from_waker(Waker::noop())).is_pending() {
             if clock::now() >= give_up_at {
-                return self.state().end_without_journal();
+                self.state().end_without_journal();
+                return self.release_in_background();
             }
             std::thread::sleep(CANCEL_POLL);
+        }
+    }
+
+    /// The journal may yet grant or arm the entry. Without a release, a worker would then send a
+    /// write that was cancelled.
+    fn release_in_background(&self) {
+        if let Ok(runtime) = background_runtime() {
+            let state = self.state.clone();
+            runtime.spawn(poll_fn(move |context| lock(&state).poll_ending(context)));
         }
     }
 
@@ -169,7 +180,7 @@ impl Call {
         lock(&self.state)
     }
 
-    fn advance<D: Decode>(&mut self, decoder: &mut D) -> Event<D::Value> {
+    fn next_event<D: Decode>(&mut self, decoder: &mut D) -> Event<D::Value> {
         loop {
             let mut state = self.state();
             if let Some(log) = state.logs.pop_front() {
@@ -205,7 +216,7 @@ impl Task for Call {
     type Output<D: Decode> = D::Value;
 
     fn next<D: Decode>(&mut self, decoder: &mut D) -> Event<D::Value> {
-        catch_unwind(AssertUnwindSafe(|| self.advance(decoder))).unwrap_or_else(|_| {
+        catch_unwind(AssertUnwindSafe(|| self.next_event(decoder))).unwrap_or_else(|_| {
             let mut state = self.state();
             state.abort(Abort::Fault, ErrorKind::Internal, "steadycall panicked");
             Event::Item(Err(state.take_error()))
