@@ -10,7 +10,7 @@ let messages;
 try {
   messages = execFileSync('cargo', build, { cwd: __dirname, stdio: ['ignore', 'pipe', 'inherit'], maxBuffer: 2 ** 28 });
 } catch (cause) {
-  throw new Error('steadycall could not be built from source; it needs Rust 1.95 or later', { cause });
+  throw new Error('steadycall could not be built from source; it needs Rust 1.100 or later', { cause });
 }
 const addon = String(messages)
   .trim()

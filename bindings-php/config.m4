@@ -5,7 +5,7 @@ PHP_ARG_ENABLE([steadycall], [whether to enable steadycall],
 if test "$PHP_STEADYCALL" != "no"; then
   AC_PATH_PROG([CARGO], [cargo], [no])
   if test "$CARGO" = "no"; then
-    AC_MSG_ERROR([steadycall is built with cargo; install Rust 1.95 or later])
+    AC_MSG_ERROR([steadycall is built with cargo; install Rust 1.100 or later])
   fi
   PHP_SUBST([CARGO])
   PHP_SUBST([PHP_CONFIG])

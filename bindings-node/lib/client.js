@@ -75,7 +75,7 @@ class Client {
     engine.closeService(this.#shared.service);
   }
 
-  [Symbol.dispose ?? Symbol.for('nodejs.dispose')]() {
+  [Symbol.dispose]() {
     this.close();
   }
 

@@ -20,7 +20,8 @@ pub async fn bind(port: u16) -> io::Result<(TcpListener, String)> {
 pub fn run(port: u16, path: &str, serve: impl AsyncFnOnce(TcpListener)) -> Result<ExitCode, Error> {
     let listen = async {
         let (listener, url) = bind(port).await?;
-        report::success(format!("{url}{path}\n").as_bytes());
+        // It serves whether or not anybody reads its address.
+        let _ = report::success(format!("{url}{path}\n").as_bytes());
         serve(listener).await;
         Ok(ExitCode::SUCCESS)
     };

@@ -147,15 +147,16 @@ def test_records_have_exactly_the_fields_that_their_generated_classes_declare(se
         assert set(vars(record)) == declared(type(record))
 
 
-@pytest.mark.filterwarnings("ignore:coroutine")
 def test_a_lookup_that_was_not_awaited_or_not_called_finds_nothing(serve):
     async def find():
         return None
 
     client = Client(serve({"fault": "drop"}).url)
-    for result in (find(), find):
+    unawaited = find()
+    for result in (unawaited, find):
         with pytest.raises(steadycall.InDoubtError):
             client.request(WRITE, reconcile=lambda result=result: steadycall.Found(result))
+    unawaited.close()
 
 
 def test_a_token_function_that_is_cancelled_fails_its_call_once(serve):

@@ -1,7 +1,8 @@
 """What a journalled call reports must stay true, whatever happens to the database or the clock."""
 
 import asyncio
-import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
@@ -199,10 +200,17 @@ def test_a_cancel_during_a_slow_first_commit_leaves_nothing_to_send(file, serve)
     server = serve()
     client = AsyncClient(server.url, journal=file.url, idempotency="header")
 
+    hold_lock = """import sqlite3, sys
+held = sqlite3.connect(sys.argv[1]).execute("BEGIN IMMEDIATE")
+print(flush=True)
+sys.stdin.read()"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
     async def cancel_behind_a_lock():
         await client.request(CREATE, order("first"), operation_id="first")
-        with closing(sqlite3.connect(file.url, isolation_level=None)) as other:
-            other.execute("BEGIN IMMEDIATE")
+        # In another process, because one process's locks do not block each other.
+        with subprocess.Popen([sys.executable, "-c", hold_lock, file.url], **pipes) as other:
+            other.stdout.readline()
             with pytest.raises(asyncio.TimeoutError):
                 await asyncio.wait_for(client.request(CREATE, order("a"), operation_id="a"), 0.2)
         for _ in range(100):

@@ -90,7 +90,7 @@ def test_pip(shell, place_order, python, source):
 
 @pytest.mark.parametrize(
     ("node", "source"),
-    [("nodejs=18", "*.tgz"), ("nodejs", "*.tgz"), ("nodejs=18", "git"), ("nodejs", "git")],
+    [("nodejs=26", "*.tgz"), ("nodejs=26", "git")],
 )
 def test_npm(shell, place_order, node, source):
     source = f"--allow-git=root git+{GIT}" if source == "git" else DIST / source

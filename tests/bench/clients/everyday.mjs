@@ -20,7 +20,7 @@ if (name === 'steadycall') {
     return (await (await fetch(url, { method: 'POST', body })).json()).data;
   };
   nodes = async function* () {
-    for (let info = { hasNextPage: true }; info.hasNextPage; ) {
+    for (let info = { hasNextPage: true }; info.hasNextPage;) {
       const { orders } = await client.request(query, { after: info.endCursor });
       yield* orders.nodes;
       info = orders.pageInfo;

@@ -31,7 +31,7 @@ if (process.argv[2] === 'steadycall') {
   };
   pages = async () => {
     const nodes = [];
-    for (let info = { hasNextPage: true }; info.hasNextPage; ) {
+    for (let info = { hasNextPage: true }; info.hasNextPage;) {
       const { orders } = await call({ after: info.endCursor });
       nodes.push(...orders.nodes);
       info = orders.pageInfo;

@@ -1,7 +1,7 @@
 // Works on a journal, or on pg-boss's queue, and prints the writes a second.
 
 import { readFileSync } from 'node:fs';
-import PgBoss from 'pg-boss';
+import { PgBoss } from 'pg-boss';
 import { Client } from 'steadycall';
 import { Pool } from 'undici';
 
@@ -31,7 +31,10 @@ const contestants = {
   async 'pg-boss'() {
     const boss = await new PgBoss({ connectionString: job.journal, supervise: false, schedule: false }).start();
     await boss.createQueue('orders');
-    await boss.insert(orders.map(({ id, variables }) => ({ name: 'orders', data: { id, query, variables } })));
+    await boss.insert(
+      'orders',
+      orders.map(({ id, variables }) => ({ data: { id, query, variables } })),
+    );
     await boss.getDb().executeSql('ANALYZE');
     const { origin, pathname: path } = new URL(job.url);
     const pool = new Pool(origin, { connections: job.at_once, connect: { ca: readFileSync(job.ca) } });

@@ -84,8 +84,7 @@ impl Record {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes =
-            postcard::to_stdvec(&(self.key, &self.origin, self.copy)).expect("plain data");
+        let mut bytes = postcard::to_vec(&(self.key, &self.origin, self.copy)).expect("plain data");
         bytes.extend(self.governor.encode());
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes

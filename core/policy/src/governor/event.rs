@@ -34,7 +34,7 @@ impl Event {
     }
 
     pub fn encode_all(events: &[Self]) -> Vec<u8> {
-        postcard::to_stdvec(events).expect("plain data")
+        postcard::to_vec(events).expect("plain data")
     }
 
     pub fn decode_all(bytes: &[u8]) -> Option<Vec<Self>> {
@@ -63,7 +63,7 @@ impl Governor {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("plain data")
+        postcard::to_vec(self).expect("plain data")
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
