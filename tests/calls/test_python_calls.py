@@ -177,7 +177,9 @@ def test_a_hook_cannot_take_nodes_from_its_own_list(serve):
     refusals = []
 
     def meddle(_):
-        refusals.append(pytest.raises(InputError, next, pages))
+        with pytest.raises(InputError) as refusal:
+            next(pages)
+        refusals.append(refusal)
 
     pages = Client(serve({"json": {"data": {"a": page}}}).url).paginate(query, on_attempt=meddle)
     assert (list(pages), len(refusals)) == ([1, 2], 1)

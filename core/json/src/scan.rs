@@ -71,7 +71,7 @@ impl Scanner<'_> {
         let mut escaped = std::mem::take(&mut self.escape);
         let mut escaping = backslashes & !escaped;
         while escaping != 0 {
-            let first = escaping & escaping.wrapping_neg();
+            let first = escaping.isolate_lowest_one();
             escaped |= first << 1;
             self.escape = first >> 63;
             escaping &= !(first | first << 1);
