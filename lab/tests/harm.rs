@@ -174,3 +174,68 @@ fn a_checkout_takes_the_next_turn_and_batches_do_not_starve() {
         assert!(on.finished_at() < 300.0 * 4.0 * 1.06 * GAP, "{}", on.finished_at());
     }
 }
+
+#[test]
+fn one_request_that_is_always_throttled_slows_no_other() {
+    for (answer, polls, earlier) in [
+        (Answer::Status(429), 25, 12),
+        (Answer::Status(429), 8, 0),
+        (Answer::Wait(429, 10), 25, 12),
+        (Answer::Wait(429, 20), 1, 5),
+    ] {
+        let locked = Caller { request: 7007, ..Caller::default() };
+        let streams = [
+            Stream::new(Arrivals::Even(4.0), earlier),
+            Stream { caller: locked, ..Stream::new(Arrivals::Even(1.0), polls) }
+                .starting_at(3.0)
+                .unhealthy(),
+            Stream::new(Arrivals::Even(1.0), 20).starting_at(4.3),
+        ];
+        let service = with_faults([Fault { request: Some(locked.request), ..Fault::new(answer) }]);
+        for (on, off) in compare(service, &streams) {
+            assert_eq!(on.served(), off.served(), "{answer:?}");
+            assert!(on.mean_wait() < 0.2, "{answer:?}, {polls}: {}", on.mean_wait());
+        }
+    }
+}
+
+#[test]
+fn many_broken_operations_do_not_bar_a_sound_one() {
+    let broken = (1..=40).map(|operation| {
+        Stream { poison: 30, ..Stream::new(Arrivals::Even(1.0), 30) }.of_operation(operation)
+    });
+    let sound = Stream::new(Arrivals::Even(0.125), 3).starting_at(10.5);
+    for (on, _) in compare(with_faults([]), &broken.chain([sound]).collect::<Vec<_>>()) {
+        assert_eq!((on.served(), slowed(&on)), (3, 0));
+    }
+}
+
+#[test]
+fn requests_that_always_fail_leave_others_their_first_retry() {
+    let streams = [
+        Stream { poison: 45, ..Stream::new(Arrivals::Even(1.5), 45) },
+        Stream::new(Arrivals::Even(1.0), 30),
+    ];
+    let service = with_faults([Fault { share: 0.15, ..Fault::new(Answer::Status(503)) }]);
+    let (on, off): (Vec<_>, Vec<_>) = compare(service, &streams).unzip();
+    let wait =
+        |runs: &[Results]| runs.iter().map(Results::mean_wait).sum::<f64>() / runs.len() as f64;
+    assert!(wait(&on) <= 1.5 * wait(&off) + 0.15, "{} against {}", wait(&on), wait(&off));
+}
+
+#[test]
+fn a_fault_on_the_call_that_tests_a_hold_does_not_hold_the_rest() {
+    let told = |id| Fault { operation: Some(id), ..Fault::new(Answer::Wait(429, 20)) };
+    let blip = Fault { during: 2.0..2.1, ..Fault::new(Answer::Status(503)) };
+    let mut first = at_once(1).starting_at(2.0).unhealthy();
+    first.limits.max_attempts = 1;
+    let streams = [
+        at_once(1).of_operation(1).unhealthy(),
+        at_once(1).of_operation(2).starting_at(0.5).unhealthy(),
+        first,
+        Stream::new(Arrivals::Even(1.0), 10).starting_at(3.0),
+    ];
+    for (on, _) in compare(with_faults([told(1), told(2), blip]), &streams) {
+        assert_eq!((on.served(), slowed(&on)), (10, 0));
+    }
+}

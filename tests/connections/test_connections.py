@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from steadycall import Client, InDoubtError
 from support.front_ends import LIBRARIES, run, start
 from support.processes import free_port, running
 from support.real_servers import SERVERS
@@ -142,3 +143,34 @@ def test_a_throttled_call_keeps_its_connection(serve):
     server = serve(*[{"status": 429, "text": ""}] * 4, OK)
     assert run("command", server.url).response
     assert connections(server.arrivals) == 1
+
+
+def outcomes(client, pauses):
+    for pause in pauses:
+        time.sleep(pause)
+        try:
+            yield client.request(WRITE) and "done"
+        except InDoubtError:
+            yield "in doubt"
+
+
+@pytest.mark.parametrize(
+    ("header", "doubts"), [("timeout=0", 0), ("timeout=5, max=0", 0), ("timeout=5", 1)]
+)
+def test_a_server_that_closes_after_each_reply_costs_one_doubt_at_most(header, doubts, serve):
+    server = serve({**OK, "headers": {"Keep-Alive": header}}, deaf_after=1e-9)
+    with Client(server.url) as client:
+        assert list(outcomes(client, [0] * 12)).count("in doubt") <= doubts
+
+
+def test_an_unannounced_idle_close_on_http2_costs_one_doubt(http2, authority):
+    heard = {}
+
+    def cut_after_a_pause(link, _):
+        if time.monotonic() - heard.get(link, time.monotonic()) > 0.8:
+            link.cut()
+        heard[link] = time.monotonic()
+
+    with closing(Relay(http2(), cut_after_a_pause)) as relay:
+        client = Client(f"https://127.0.0.1:{relay.port}/", ca_file=authority.file)
+        assert list(outcomes(client, [0, 1, 0, 1, 1])).count("in doubt") <= 1

@@ -30,3 +30,19 @@ def test_children_make_their_own_connections_and_keys(serve):
     connections = [arrival.connection for arrival in server.arrivals]
     assert connections[:2] == connections[-2:] and len(set(connections)) == 8
     assert len({arrival.headers["Idempotency-Key"] for arrival in server.arrivals}) == 10
+
+
+def test_a_child_can_close_its_parents_client(serve):
+    program = """
+import os, sys
+from steadycall import Client
+
+client = Client(sys.argv[1])
+if os.fork() == 0:
+    client.request("{ a }")
+    before = len(os.listdir("/proc/self/fd"))
+    client.close()
+    sys.exit(print(before - len(os.listdir("/proc/self/fd"))))
+os.wait()
+"""
+    assert execute([sys.executable, "-c", program, serve().url]).stdout == "1\n"

@@ -100,7 +100,7 @@ impl Scenario {
                 Arrivals::Random(rate) => -(1.0 - rng.random::<f64>()).ln() / rate,
                 Arrivals::Concurrent(_) => 0.0,
             };
-            let request = if *begun <= stream.poison { *begun } else { 0 };
+            let request = if *begun <= stream.poison { *begun } else { stream.caller.request };
             let caller = Caller { request, ..stream.caller };
             let governor = (sharing == Sharing::Governor).then_some(0);
             Some(Call { at, limits: stream.limits, caller, governor })

@@ -33,6 +33,7 @@ pub struct Fault {
     pub during: Range<Seconds>,
     pub operation: Option<u64>,
     pub client: Option<u32>,
+    pub request: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,13 +50,21 @@ pub enum Answer {
 impl Fault {
     /// For every call, at all times.
     pub fn new(answer: Answer) -> Self {
-        Self { answer, share: 1.0, during: 0.0..Seconds::MAX, operation: None, client: None }
+        Self {
+            answer,
+            share: 1.0,
+            during: 0.0..Seconds::MAX,
+            operation: None,
+            client: None,
+            request: None,
+        }
     }
 
     fn applies_to(&self, caller: &Caller, now: Seconds) -> bool {
         self.during.contains(&now)
             && self.operation.is_none_or(|operation| operation == caller.operation)
             && self.client.is_none_or(|client| client == caller.client)
+            && self.request.is_none_or(|request| request == caller.request)
     }
 
     fn reply(&self, latency: Seconds, now: Seconds) -> Reply {

@@ -14,8 +14,9 @@ use super::fault::Fault;
 use super::gate::SendGate;
 use super::http1::{self, BodyEnd};
 use super::http2;
+use super::idle_limit::keep_alive;
 use super::message::{Head, Incoming, Outgoing};
-use super::pool::{Connection, Exclusive, Need, Shared};
+use super::pool::{Connection, Exclusive, Need, Pool, Shared};
 use super::route::Route;
 use crate::ErrorKind;
 use crate::runtime::clock;
@@ -23,6 +24,8 @@ use crate::runtime::lock;
 
 /// An HTTP/2 connection that has been quiet for longer is tested with a ping.
 const PING_AFTER: Seconds = 2.0;
+/// An HTTP/2 connection that breaks after a shorter pause was not closed for being idle.
+const SHORTEST_IDLE_CLOSE: Seconds = 0.5;
 /// A ping is given this long, plus twice the time that the connection took to open.
 const PING_TIMEOUT: Seconds = 0.5;
 /// But only this share of the attempt's time, so that a new connection can still be tried.
@@ -84,19 +87,27 @@ impl Attempt<'_> {
             is_repeatable: self.outgoing.is_repeatable,
         };
         loop {
-            match self.route.connection(need).await? {
+            let connection = match self.route.connection(need).await? {
                 Connection::Http1(connection) => return self.send_http1(connection).await,
-                // If even a new one is closing, that is this attempt's failure.
-                Connection::Http2(connection)
-                    if need.opened_after >= self.began || self.is_alive(&connection).await =>
-                {
-                    return self.send_http2(connection).await;
-                }
-                Connection::Http2(connection) => {
-                    connection.health.retire();
-                    need.opened_after = self.began;
-                }
+                Connection::Http2(connection) => connection,
+            };
+            let idle_for = clock::now() - connection.protocol.heard_at();
+            // If even a new one is closing, that is this attempt's failure.
+            if need.opened_after >= self.began || self.is_alive(&connection, idle_for).await {
+                let result = self.send_http2(connection).await;
+                self.learn_from_http2(&result, idle_for);
+                return result;
             }
+            connection.health.retire();
+            need.opened_after = self.began;
+        }
+    }
+
+    fn learn_from_http2(&self, result: &Result<(), Fault>, idle_for: Seconds) {
+        let is_lost = result.as_ref().is_err_and(|it| it.is_transient() && !it.is_unprocessed);
+        if is_lost && self.reply.head.is_none() && idle_for >= SHORTEST_IDLE_CLOSE {
+            self.route
+                .with_pool(|pool| lock(&pool.idle_limit).observe_loss(idle_for, clock::now()));
         }
     }
 
@@ -110,8 +121,11 @@ impl Attempt<'_> {
             (Some(head), _) => {
                 connection.health.observe_status(head.status);
                 lock(&idle_limit).observe_headers(&head.headers);
+                if keep_alive(&head.headers, "max") == Some(0) {
+                    connection.health.retire();
+                }
             }
-            (None, Err(fault)) if fault.is_transient() => {
+            (None, Err(fault)) if fault.is_transient() && connection.is_reused => {
                 lock(&idle_limit).observe_loss(idle_for, sent_at);
             }
             (None, _) => {}
@@ -119,6 +133,7 @@ impl Attempt<'_> {
         let end = result?;
         if connection.protocol.is_reusable() {
             connection.idle_since = clock::now();
+            connection.is_reused = true;
             self.route.give_back(connection);
         }
         decompress(&mut self.reply)?;
@@ -129,7 +144,11 @@ impl Attempt<'_> {
     }
 
     /// A request that cannot be repeated waits for a ping. Any other is sent beside one.
-    async fn is_alive(&self, connection: &Shared) -> bool {
+    async fn is_alive(&self, connection: &Shared, idle_for: Seconds) -> bool {
+        let limit = |pool: &mut Pool| lock(&pool.idle_limit).limit_from_loss(self.began);
+        if !self.outgoing.is_repeatable && idle_for >= self.route.with_pool(limit) {
+            return false;
+        }
         let must_ping = !self.outgoing.is_repeatable && is_quiet(connection);
         let timeout = ping_timeout(connection).min(self.timeout * PING_SHARE);
         (!must_ping || connection.protocol.answers_ping(timeout).await)

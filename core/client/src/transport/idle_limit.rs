@@ -1,8 +1,9 @@
-//! Learns how long an HTTP/1 connection may be idle and still carry a write that cannot be repeated.
+//! Learns how long a connection may be idle and still carry a write that cannot be repeated.
 //!
 //! A server may close an idle connection just as a request arrives, and that looks like a lost
 //! reply. So such a write reuses a connection only well within the server's idle timeout. The
 //! server may state that in `Keep-Alive`. If not, a spare connection is watched until it is closed.
+//! An HTTP/2 server should announce its close, so there only a lost write sets a limit.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,8 +15,8 @@ use super::socket::Socket;
 use crate::runtime::clock;
 use crate::runtime::lock;
 
-/// Far shorter than any server's timeout.
-const ALWAYS_SAFE: Seconds = 0.1;
+/// Far shorter than any server's timeout, unless it keeps no connection at all.
+const USUALLY_SAFE: Seconds = 0.1;
 /// For jitter in the network and in timers. A connection's setup time stands in for the round trip.
 const MARGIN: Seconds = 0.15;
 /// Timeouts are whole seconds, so a connection that lives for less shows nothing.
@@ -25,6 +26,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 const LONGEST_WATCH: Seconds = 55.0;
 /// How long a write that was lost on an idle connection keeps the limit low.
 const LOSS_MEMORY: Seconds = 3600.0;
+/// One loss on a connection that had only just been used may be chance, so it is soon forgotten.
+const FIRST_QUICK_LOSS_MEMORY: Seconds = 60.0;
 
 #[derive(Default)]
 pub(super) struct IdleLimit {
@@ -35,24 +38,29 @@ pub(super) struct IdleLimit {
     doubts_header: bool,
     /// When a connection last broke as it was reused, and how long it had been idle.
     loss: Option<(Seconds, Seconds)>,
+    /// When one last broke although it had only just been used.
+    quick_loss_at: Option<Seconds>,
+    /// Until then, the server is taken to close each connection after its reply.
+    closes_at_once_until: Seconds,
     watched: Option<Socket>,
 }
 
 impl IdleLimit {
     /// `setup` is how long the connection took to open.
     pub fn allows(&self, idle_for: Seconds, setup: Seconds, now: Seconds) -> bool {
+        let closes_at_once = now < self.closes_at_once_until || self.stated == Some(0.0);
+        let timeout = self.timeout().min(self.limit_from_loss(now));
+        !closes_at_once && idle_for < USUALLY_SAFE.max(timeout - setup - MARGIN)
+    }
+
+    /// Half the idle time after which a write was lost, if one was lost lately.
+    pub fn limit_from_loss(&self, now: Seconds) -> Seconds {
         let loss = self.loss.filter(|(at, _)| now - at < LOSS_MEMORY);
-        let timeout =
-            loss.map_or(self.timeout(), |(_, idle_for)| self.timeout().min(idle_for / 2.0));
-        idle_for < ALWAYS_SAFE.max(timeout - setup - MARGIN)
+        loss.map_or(Seconds::MAX, |(_, idle_for)| idle_for / 2.0)
     }
 
     pub fn observe_headers(&mut self, headers: &HeaderMap) {
-        let stated = headers.get("keep-alive").and_then(|value| value.to_str().ok());
-        let timeout = stated.into_iter().flat_map(|text| text.split(',')).find_map(|parameter| {
-            let (name, value) = parameter.split_once('=')?;
-            name.trim().eq_ignore_ascii_case("timeout").then(|| value.trim().parse::<u32>().ok())?
-        });
+        let timeout = keep_alive(headers, "timeout");
         self.stated = timeout.map(Seconds::from).or(self.stated);
     }
 
@@ -66,9 +74,13 @@ impl IdleLimit {
 
     /// A connection seemed open after so long, but broke without a reply.
     pub fn observe_loss(&mut self, idle_for: Seconds, now: Seconds) {
-        if idle_for >= ALWAYS_SAFE {
+        if idle_for >= USUALLY_SAFE {
             self.loss = Some((now, idle_for));
+            return;
         }
+        let is_again = self.quick_loss_at.replace(now).is_some_and(|at| now - at < LOSS_MEMORY);
+        self.closes_at_once_until =
+            now + if is_again { LOSS_MEMORY } else { FIRST_QUICK_LOSS_MEMORY };
     }
 
     pub fn is_watching(&self) -> bool {
@@ -127,6 +139,14 @@ impl IdleLimit {
     fn observe_timeout(&mut self, open_for: Seconds) {
         self.seen = (open_for + MARGIN).floor();
     }
+}
+
+/// A parameter of the `Keep-Alive` header.
+pub(super) fn keep_alive(headers: &HeaderMap, wanted: &str) -> Option<u32> {
+    headers.get("keep-alive")?.to_str().ok()?.split(',').find_map(|parameter| {
+        let (name, value) = parameter.split_once('=')?;
+        name.trim().eq_ignore_ascii_case(wanted).then(|| value.trim().parse().ok())?
+    })
 }
 
 #[cfg(test)]

@@ -36,6 +36,7 @@ pub(super) struct Exclusive {
     pub socket: Socket,
     pub health: Health,
     pub idle_since: Seconds,
+    pub is_reused: bool,
 }
 
 /// An HTTP/2 connection. The pool holds one reference, and each call that is using it another.

@@ -196,7 +196,8 @@ impl Route {
         lock(&self.state).is_http2 = connected.is_http2;
         if !connected.is_http2 {
             let protocol = Http1::start(connected.stream).await?;
-            let connection = Exclusive { protocol, socket, health, idle_since: now };
+            let connection =
+                Exclusive { protocol, socket, health, idle_since: now, is_reused: false };
             return Ok(Connection::Http1(Box::new(connection)));
         }
         let protocol = Http2::start(connected.stream, socket).await?;
@@ -260,12 +261,15 @@ impl RouteUser {
 
     /// Closes the route's connections, unless another client is using it.
     pub fn close(&self) {
-        if !self.leave() {
+        if self.is_closed() {
             return;
         }
-        let mut state = lock(&self.route.state);
+        let was_counted = self.leave();
+        let Ok(route) = self.route.in_this_process() else { return };
+        let mut state = lock(&route.state);
         if state.users == 0 {
-            state.is_closed = true;
+            // Other clients from before a fork are not counted, and may still want a pool.
+            state.is_closed = was_counted;
             state.pool.close_unused_since(f64::MAX);
             lock(&state.pool.idle_limit).stop_watching();
         }

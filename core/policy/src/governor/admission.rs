@@ -2,7 +2,7 @@
 
 use super::SHORT_WAIT;
 use super::breaker::{Advice, Barred};
-use super::hold::Cause;
+use super::hold::{Cause, Standing};
 use super::messages::Stage;
 use super::pacer::Pacer;
 use super::queue::{Queued, Schedule, WaitQueue};
@@ -63,10 +63,11 @@ impl Governor {
 
         let operation = self.operations.entry(caller.operation, now);
         let was_throttled = operation.was_throttled_lately(now);
-        if !is_alone {
+        let is_paced = !is_alone && !operation.concerns_only_others(caller.request);
+        if is_paced {
             passage.pass_pace(Stage::OperationPace, &mut operation.pacer)?;
         }
-        if !is_alone && was_throttled && !operation.pacer.is_closed() {
+        if is_paced && was_throttled && !operation.pacer.is_closed() {
             passage.pass_pace(Stage::ServicePace, &mut self.pacer)?;
             self.pass_concurrency_limit(&passage)?;
         }
@@ -96,10 +97,17 @@ impl Governor {
         // Near a known limit, a short wait is believed.
         let is_short = operation.holds.active(now).is_some_and(|it| it.until - now <= SHORT_WAIT);
         let has_record = operation.has_record() && !(is_short && operation.pacer.is_at_limit());
+        let is_unlike = operation.last_served.is_some()
+            && operation.concerns_only_others(request.caller.request);
+        let standing = match (is_unlike, has_record) {
+            (true, _) => Standing::UnlikeThoseRefused,
+            (false, true) => Standing::UsuallyServed,
+            (false, false) => Standing::Unproven,
+        };
         let is_paced = operation.pacer.rate().is_some() || request.caller.gap.is_some();
         // A pace spreads the calls that a hold releases, so they can all start for it at once.
         let number = passage.number(Stage::Hold).map(|number| if is_paced { 0 } else { number });
-        let Err(held) = operation.holds.check(request.caller.id, number, has_record, now) else {
+        let Err(held) = operation.holds.check(request.caller.id, number, standing, now) else {
             return Ok(());
         };
         if held.remaining >= request.time_left {

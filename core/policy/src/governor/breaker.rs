@@ -11,6 +11,11 @@ use crate::Seconds;
 /// A retry that fails costs one token, and any success earns one. Retries that were already in
 /// flight can run up a debt of the same size.
 pub(super) const FULL_BUDGET: i32 = 6;
+/// For this long after a success, a call's first retry needs no token. Otherwise requests that
+/// always fail would use up the retries of those that met a passing fault.
+const WORKING_FOR: Seconds = 3.0;
+/// Such retries are limited to one in this time, with up to a full budget's worth at once.
+const FREE_RETRY_INTERVAL: Seconds = 0.4;
 /// The breaker opens when this many calls have failed, with nothing served between...
 const FAILED_CALLS: u32 = 3;
 /// ...and their first attempts were sent over at least this long.
@@ -44,6 +49,8 @@ pub(super) struct Breaker {
     last_new: Seconds,
     last_repeat: Seconds,
     failed_requests: Vec<u32>,
+    /// The time up to which retries without a token have been given out.
+    free_retries_until: Seconds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,6 +104,10 @@ impl Breakers {
 
     pub fn sent(&mut self, request: &AdmissionRequest, now: Seconds) {
         for breaker in self.of(request.caller) {
+            if breaker.tokens <= 0 && request.is_first_retry() {
+                breaker.free_retries_until =
+                    breaker.free_retries_until.max(now) + FREE_RETRY_INTERVAL;
+            }
             if breaker.is_repeat(request) {
                 breaker.last_repeat = now;
             } else {
@@ -182,13 +193,21 @@ impl Breaker {
         last_served: Option<Seconds>,
         now: Seconds,
     ) -> Result<(), Barred> {
+        // The operations that share one are unrelated, so it bars only requests that have failed.
+        if self.operation == ALL_OTHER_OPERATIONS && !self.is_repeat(request) {
+            return Ok(());
+        }
         let has_seen_success = last_served.is_some_and(|sent| sent > now - request.age);
         let has_used_attempts = request.attempts_used > 0;
         let can_wait =
             request.caller.role == Role::BatchItem && (self.is_open() || !has_seen_success);
+        let is_working = last_served.is_some_and(|sent| now - sent < WORKING_FOR);
+        let is_free_retry = is_working
+            && request.is_first_retry()
+            && self.free_retries_until - now < f64::from(FULL_BUDGET) * FREE_RETRY_INTERVAL;
         let reason = if self.is_open() {
             Reason::OpenBreaker
-        } else if self.tokens <= 0 && request.previous == Some(Answer::Failed) {
+        } else if self.tokens <= 0 && request.previous == Some(Answer::Failed) && !is_free_retry {
             Reason::SpentBudget
         } else {
             return Ok(());

@@ -58,6 +58,17 @@ pub(super) struct Holds {
     cost: Seconds,
 }
 
+/// What reason there is to think that a held call would be served.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// None, so the service's word is not doubted.
+    Unproven,
+    /// Its operation is usually served.
+    UsuallyServed,
+    /// Its operation has been served, and only a few other requests were told to wait.
+    UnlikeThoseRefused,
+}
+
 /// A call that is held.
 pub(super) struct Held {
     pub number: u64,
@@ -137,13 +148,23 @@ impl Holds {
         }
     }
 
-    /// `number` is the call's, if it has been held already. `has_record` says that the operation
-    /// is usually served; without that, there is no reason to doubt the service's word.
+    /// A test that meets a fault has shown nothing, so another call may make it.
+    pub fn failed(&mut self, call: u64) {
+        if let Some(hold) = &mut self.current
+            && hold.can_be_tested()
+            && !hold.is_shortened
+            && hold.tester.take_if(|tester| *tester == call).is_some()
+        {
+            hold.tests = hold.tests.saturating_sub(1);
+        }
+    }
+
+    /// `number` is the call's, if it has been held already.
     pub fn check(
         &mut self,
         call: u64,
         number: Option<u64>,
-        has_record: bool,
+        standing: Standing,
         now: Seconds,
     ) -> Result<(), Held> {
         let Some(hold) = &mut self.current else { return Ok(()) };
@@ -157,7 +178,7 @@ impl Holds {
             return Ok(());
         }
         let is_doubtful = hold.can_be_tested()
-            && (has_record || hold.cause == Cause::OtherOperations)
+            && (standing != Standing::Unproven || hold.cause == Cause::OtherOperations)
             && now < hold.until;
         if number.is_none() && now >= hold.until {
             return Ok(());
@@ -168,7 +189,10 @@ impl Holds {
         }
         let is_worth_testing =
             self.cost >= COST_BEFORE_TEST || hold.cause == Cause::OtherOperations;
-        if is_doubtful && is_worth_testing && hold.tests <= self.needless.min(MOST_DOUBLINGS) {
+        // The other tests may have gone to the very requests that are refused.
+        let extra_tests = u32::from(standing == Standing::UnlikeThoseRefused);
+        let has_tests_left = hold.tests <= self.needless.min(MOST_DOUBLINGS) + extra_tests;
+        if is_doubtful && is_worth_testing && has_tests_left {
             self.cost = 0.0;
             hold.tests += 1;
             hold.tester = Some(call);

@@ -59,6 +59,10 @@ impl AdmissionRequest {
         self.waited
     }
 
+    pub(super) fn is_first_retry(&self) -> bool {
+        self.previous == Some(Answer::Failed) && self.attempts_used == 1
+    }
+
     /// Whether a calm governor need not be asked.
     pub fn is_routine(&self) -> bool {
         self.previous.is_none() && self.caller.gap.is_none() && self.position.is_none()

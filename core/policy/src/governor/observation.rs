@@ -42,11 +42,19 @@ impl Governor {
         if is_throttled && feedback.cost.is_some_and(|cost| cost.wait() > 0.0) {
             return false;
         }
+        let operation = self.operations.entry(caller.operation, now);
         if is_throttled {
-            self.operations.entry(caller.operation, now).last_throttled = Some(now);
+            operation.count_throttle(now);
         }
+        let has_spent_quota = feedback.quota_resets_in.is_some();
+        if is_throttled || has_spent_quota || feedback.stated_wait.is_some() {
+            operation.count_pushback(caller.request, has_spent_quota, now);
+        }
+        // A call that went round the pace says nothing about it.
+        let went_round =
+            operation.pacer.rate().is_some() && operation.concerns_only_others(caller.request);
         let began_hold = self.update_holds(observation, sent_at, now);
-        if feedback.has_reply && !was_probe {
+        if feedback.has_reply && !was_probe && !went_round {
             self.update_paces(observation, began_hold, sent_at, now);
         }
         let own_pacer = &self.operations.entry(caller.operation, now).pacer;
@@ -73,6 +81,9 @@ impl Governor {
             operation.count_served(1, sent_at);
             operation.holds.served(sent_at, now);
             self.last_held = None;
+        }
+        if feedback.answer == Answer::Failed && feedback.stated_wait.is_none() {
+            operation.holds.failed(caller.id);
         }
         // A pace that has a queue does better than a reset that has been rounded up.
         let is_paced = operation.pacer.waiting() > 0;
@@ -139,7 +150,7 @@ impl Governor {
                 .last_throttled
                 .replace(caller.operation)
                 .is_some_and(|id| id != caller.operation);
-            operation.last_throttled = Some(now);
+            operation.count_throttle(now);
         }
         let plain = Sample { spent_quota: false, began_hold: false, ..sample };
         if !is_shared || operation.pacer.is_closed() {

@@ -14,6 +14,9 @@ const ALL_OTHER_OPERATIONS: u64 = u64::MAX;
 const SERVED_FOR_A_RECORD: u64 = 8;
 /// For this long after a throttle, the service's own pace and concurrency limit apply to it.
 const THROTTLED_LATELY: Seconds = 120.0;
+/// A service may refuse one request, such as for an order that is locked. Pushback is taken to be
+/// about the whole operation once this many different requests have met it.
+const REQUESTS_FOR_A_PATTERN: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Operations(Vec<Operation>);
@@ -26,7 +29,11 @@ pub(super) struct Operation {
     served: u64,
     /// When the latest attempt that was served had been sent.
     pub last_served: Option<Seconds>,
-    pub last_throttled: Option<Seconds>,
+    last_throttled: Option<Seconds>,
+    /// The first few different requests that have met pushback lately, and when any last did.
+    refused_requests: Vec<u32>,
+    last_refused: Seconds,
+    has_spent_quota: bool,
     pub highest_cost: Option<f64>,
     pub holds: Holds,
     pub pacer: Pacer,
@@ -81,6 +88,30 @@ impl Operation {
 
     pub fn was_throttled_lately(&self, now: Seconds) -> bool {
         self.last_throttled.is_some_and(|at| now - at < THROTTLED_LATELY)
+    }
+
+    pub fn count_throttle(&mut self, now: Seconds) {
+        self.last_throttled = Some(now);
+    }
+
+    /// Notes a throttle, a stated wait or a spent quota.
+    pub fn count_pushback(&mut self, request: u32, has_spent_quota: bool, now: Seconds) {
+        if now - self.last_refused >= THROTTLED_LATELY {
+            self.refused_requests.clear();
+            self.has_spent_quota = false;
+        }
+        self.last_refused = now;
+        self.has_spent_quota |= has_spent_quota;
+        if self.concerns_only_others(request) || self.refused_requests.is_empty() {
+            self.refused_requests.push(request);
+        }
+    }
+
+    /// Whether the operation's pushback has all been for a few requests, and not for this one.
+    pub fn concerns_only_others(&self, request: u32) -> bool {
+        (1..REQUESTS_FOR_A_PATTERN).contains(&self.refused_requests.len())
+            && !self.has_spent_quota
+            && !self.refused_requests.contains(&request)
     }
 
     pub fn count_served(&mut self, count: u64, sent_at: Seconds) {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::breaker::FULL_BUDGET;
+use super::hold::Cause;
 use super::{Governor, Reason};
 use crate::Seconds;
 
@@ -65,7 +66,12 @@ impl Governor {
         };
         let mut lines = Vec::new();
         if let Some(hold) = self.hold {
-            lines.push(format!("all calls: {} ({:.0} s left)", hold.reason(), hold.until - now));
+            let whose = if hold.cause == Cause::Profile {
+                "all calls"
+            } else {
+                "operations not served since"
+            };
+            lines.push(format!("{whose}: {} ({:.0} s left)", hold.reason(), hold.until - now));
         }
         if self.queue.length() > 0 && idle_for <= NOBODY_WAITS_AFTER {
             let is_low = self.bucket.is_some_and(|bucket| bucket.opens(None) > now);
