@@ -45,6 +45,8 @@ const MUCH_NOISE: f64 = 0.08;
 const LONG_QUEUE: (f64, Seconds) = (16.0, 2.0);
 /// Any pace with a queue this long is in doubt: it climbs quickly, and measures the noise again.
 const VERY_LONG_QUEUE: (f64, Seconds) = (128.0, 20.0);
+/// That climb takes so many calls and so many seconds, because the queue grows all the while.
+const QUICK_CLIMB: (f64, Seconds) = (3.0, 0.25);
 
 /// While every call is refused, they go this share of the time since the alarm apart.
 const PAUSE_SHARE: f64 = 0.5;
@@ -199,7 +201,7 @@ impl Pace {
 
     fn climb(&mut self) {
         if self.is_queue_over(VERY_LONG_QUEUE) {
-            self.progress += 1.0 / calls_in(CLIMBS[0], self.rate());
+            self.progress += 1.0 / calls_in(QUICK_CLIMB, self.rate());
             return;
         }
         let (calls, seconds) = CLIMBS[(self.confirmations as usize).min(CLIMBS.len() - 1)];
@@ -226,6 +228,8 @@ impl Pace {
             self.noise.add(Counts::of_one(sample.is_refused), NOISE_CALLS);
         }
         let is_past_limit = admitted.is_some() && !self.is_noisy() && self.progress > AT_LIMIT;
+        // With a very long queue, one stray stated wait must not cut the pace again.
+        let is_past_limit = is_past_limit && !self.is_queue_over(VERY_LONG_QUEUE);
         is_alarm || (sample.began_hold && (sample.spent_quota || is_past_limit))
     }
 
