@@ -74,7 +74,7 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
                     return Poll::Pending;
                 }
             };
-            last_number = numbers.try_recv().map_or(Ok(last_number), |number| number)?;
+            last_number = numbers.try_recv().unwrap_or(Ok(last_number))?;
             output.print(last_number, &result.map_err(|error| blame(last_number, error)))?;
         }
     }));
