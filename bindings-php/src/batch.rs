@@ -121,7 +121,7 @@ fn read_item(item: &Zval) -> Result<(Operation<'_>, Options), Error> {
     let query = query.ok_or_else(|| Error::input("an item must be an array that holds a query"))?;
     let members = item.dereference().array().map_or(0, |members| members.len());
     let has_options = members > 1 + usize::from(variables.is_some());
-    let options = read_options(Some(item).filter(|_| has_options), Scope::Call, &ITEM_MEMBERS)?;
+    let options = read_options(has_options.then_some(item), Scope::Call, &ITEM_MEMBERS)?;
     let (query, variables) = input(query, variables)?;
     Ok((Operation::Graphql { query, variables }, options))
 }

@@ -30,7 +30,8 @@ impl Encoder<'_> {
             .unwrap_or_else(|_| Err(Unencodable::new("changed while being encoded")))
             .map_err(|refusal| refusal.into_error(root))?;
         encoder.writer.finish();
-        Ok(Json(String::from_utf8(text).expect("the writer was given only text")))
+        // For text that is not ASCII, this check and a copy are faster than the standard check.
+        Ok(Json(crate::from_utf8(&text).expect("the writer was given only text").into()))
     }
 
     #[inline]

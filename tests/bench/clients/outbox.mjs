@@ -45,7 +45,7 @@ const contestants = {
     let delivered = 0;
     const lane = async () => {
       for (;;) {
-        const jobs = await boss.fetch('orders', { batchSize: job.at_once / job.lanes, priority: false });
+        const jobs = await boss.fetch('orders', { batchSize: job.at_once / job.lanes });
         if (jobs.length === 0) return;
         const results = await Promise.all(jobs.map(send));
         const ids = jobs.map(({ id }) => id);
