@@ -30,8 +30,7 @@ impl Encoder<'_> {
             .unwrap_or_else(|_| Err(Unencodable::new("changed while being encoded")))
             .map_err(|refusal| refusal.into_error(root))?;
         encoder.writer.finish();
-        // For text that is not ASCII, this check and a copy are faster than the standard check.
-        Ok(Json(crate::from_utf8(&text).expect("the writer was given only text").into()))
+        Ok(Json(steadycall_sys::into_string(text).expect("the writer was given only text")))
     }
 
     #[inline]

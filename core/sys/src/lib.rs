@@ -142,3 +142,10 @@ mod platform {
 
     pub fn never_preempt() {}
 }
+
+/// As `String::from_utf8`, which is several times slower on text that is not ASCII.
+pub fn into_string(bytes: Vec<u8>) -> Option<String> {
+    simdutf8::basic::from_utf8(&bytes).ok()?;
+    // SAFETY: it has just been checked.
+    Some(unsafe { String::from_utf8_unchecked(bytes) })
+}
