@@ -2,7 +2,9 @@
 //!
 //! `cargo test -p steadycall-lab --test learning -- --nocapture` prints every figure.
 
-use steadycall_lab::simulator::{Answer, Call, Fault, Hints, Limiter, Service, Shape, World};
+use steadycall_lab::simulator::{
+    Answer, Call, Fault, Hints, Limiter, Scenario, Service, Shape, Sharing, Stream, World,
+};
 use steadycall_policy::{Caller, Limits, Seconds};
 
 const DURATION: Seconds = 600.0;
@@ -76,12 +78,12 @@ fn is_miss((used, refused): (f64, f64)) -> bool {
 
 #[test]
 fn bare_refusals_are_enough() {
-    sweep(Hints::None, 0.0, 1, 4);
+    sweep(Hints::None, 0.0, 1, 3);
 }
 
 #[test]
 fn with_random_refusals_on_top() {
-    sweep(Hints::None, 0.03, 1, 9);
+    sweep(Hints::None, 0.03, 1, 8);
 }
 
 #[test]
@@ -96,7 +98,7 @@ fn with_retry_after() {
 
 #[test]
 fn with_retry_after_and_random_refusals() {
-    sweep(Hints::RetryAfter, 0.03, 1, 14);
+    sweep(Hints::RetryAfter, 0.03, 1, 12);
 }
 
 #[test]
@@ -106,5 +108,18 @@ fn with_a_quota() {
 
 #[test]
 fn with_a_quota_that_resets_at_a_time_of_day() {
-    sweep(Hints::EpochQuota, 0.0, 1, 2);
+    sweep(Hints::EpochQuota, 0.0, 1, 1);
+}
+
+#[test]
+fn a_short_batch_that_outruns_a_small_bucket_neither_crawls_nor_stalls() {
+    for rate in [100.0, 1000.0] {
+        for (seed, latency) in (0..).zip([0.0001, 0.0003, 0.001, 0.002, 0.005]) {
+            let limiter = Some(Limiter::new(Shape::Bucket(0.1), Hints::None, rate));
+            let service = Service { latency, limiter, ..Service::default() };
+            let streams = vec![Stream::batch(8, 60 * rate as u32)];
+            let took = Scenario { service, streams, seed }.run(Sharing::Governor).finished_at();
+            assert!(60.0 / took >= 0.85, "{rate}/s, {latency} s: {took}");
+        }
+    }
 }

@@ -17,6 +17,10 @@ const LOWEST_LIMIT: f64 = 1.0 / 60.0;
 const MEASURED_OVER: Seconds = 5.0;
 /// A shorter measure may be of one burst, and says little about the rate.
 pub(super) const SHORTEST_MEASURE: Seconds = 1.5;
+/// A measure of fewer calls may be mostly of the time that refused calls spent in backoff. A cut
+/// that rests on one keeps at least this share of the limit.
+const FEW_CALLS: f64 = 30.0;
+const KEPT_AFTER_FEW_CALLS: f64 = 0.2;
 /// A service that admitted this many calls before it first pushed back allows bursts.
 const BURST: f64 = 8.0;
 /// Such a service pushes back late, so its limit is at most this many times the admitted rate.
@@ -102,7 +106,10 @@ impl Limit {
                 (rate * (1.0 - CUT)).min(most).max(admitted.min(rate))
             }
         };
-        self.rate = rate.max(LOWEST_LIMIT);
+        let is_cut = matches!(alarm, Alarm::BelowLimit | Alarm::AfterClimb { .. });
+        let is_guess = self.earlier.served < FEW_CALLS && self.earlier.busy_for < MEASURED_OVER;
+        let least = if is_cut && is_guess { self.rate * KEPT_AFTER_FEW_CALLS } else { 0.0 };
+        self.rate = rate.max(least).max(LOWEST_LIMIT);
         self.admitted = (self.earlier.busy_for >= SHORTEST_MEASURE).then_some(admitted);
     }
 }

@@ -3,7 +3,7 @@
 use super::bucket::{Bucket, highest_cost};
 use super::hold::{Cause, Hold};
 use super::pace::Sample;
-use super::{Answer, Governor, Observation, SHORT_WAIT, Successes};
+use super::{Answer, Governor, Observation, Role, SHORT_WAIT, Successes};
 use crate::Seconds;
 
 /// A quota that is renewed this soon is a rate limit, and spending it starts a pace.
@@ -137,6 +137,8 @@ impl Governor {
             began_hold: began_hold && feedback.answer != Answer::Failed,
             stated_wait: feedback.stated_wait.or(feedback.quota_resets_in).unwrap_or(0.0),
             was_delayed: permit.was_delayed,
+            is_bulk_retry: caller.role != Role::Single
+                && observation.previous == Some(Answer::Throttled),
             sent_at,
         };
         let operation = self.operations.entry(caller.operation, now);

@@ -62,6 +62,8 @@ pub(super) struct Sample {
     pub began_hold: bool,
     pub stated_wait: Seconds,
     pub was_delayed: bool,
+    /// It is a batch's or a worker's retry after a throttle.
+    pub is_bulk_retry: bool,
     pub sent_at: Seconds,
 }
 
@@ -206,7 +208,10 @@ impl Pace {
         }
         let (calls, seconds) = CLIMBS[(self.confirmations as usize).min(CLIMBS.len() - 1)];
         // A service that stays closed for long makes each alarm expensive.
-        self.progress += 1.0 / calls_in((calls, seconds * (1.0 + self.closed_for)), self.rate());
+        let step = 1.0 / calls_in((calls, seconds * (1.0 + self.closed_for)), self.rate());
+        // Far past the limit, the rate grows exponentially, in case the limit was far too low.
+        let speed = ((self.progress - AT_LIMIT) / (LIMIT_IS_GONE - AT_LIMIT)).max(1.0);
+        self.progress += step * speed;
     }
 
     fn is_alarm(&mut self, sample: Sample) -> bool {

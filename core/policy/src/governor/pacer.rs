@@ -15,6 +15,9 @@ const OVERLOAD: Test = Test { noise: 0.3, excess: 0.6, calls_per_false_alarm: 40
 /// If fewer are refused, but more than this share of the last so many calls, a pace is tried.
 const TRIAL_SHARE: f64 = 0.12;
 const TRIAL_CALLS: f64 = 100.0;
+/// One is also tried if nothing is sent for this long, after so many of those calls were refused.
+const STALL: Seconds = 0.3;
+const REFUSALS_BEFORE_STALL: f64 = 3.0;
 /// The trial fails at so many refusals, and succeeds after so many calls.
 const REFUSALS_TO_FAIL: f64 = 2.0;
 const CALLS_TO_SUCCEED: f64 = 30.0;
@@ -32,6 +35,7 @@ pub(super) struct Pacer {
     recent: Counts,
     meter: Meter,
     next_trial: Seconds,
+    next_stall_trial: Seconds,
     trial: Option<Counts>,
     /// The recent answers, without the latest run of refusals.
     settled: Counts,
@@ -124,13 +128,14 @@ impl Pacer {
         if self.detector.is_calm() {
             self.settled = self.recent;
         }
+        let is_stalled = self.ends_stall(sample) && now >= self.next_stall_trial;
         self.measure(Counts::of_one(sample.is_refused), sample.sent_at);
         let is_overloaded =
             self.detector.observe(sample.is_refused, OVERLOAD) || sample.spent_quota;
         if self.recent.calls < TRIAL_CALLS - 1.0 || self.recent.share() <= TRIAL_SHARE {
             self.next_trial = self.next_trial.max(now + RECENT_SECONDS);
         }
-        let is_trial = sample.is_refused && now >= self.next_trial;
+        let is_trial = is_stalled || (sample.is_refused && now >= self.next_trial);
         if !is_overloaded && !is_trial {
             return;
         }
@@ -149,7 +154,17 @@ impl Pacer {
         self.detector = Detector::default();
         if !is_overloaded {
             self.next_trial = now + TRIAL_INTERVAL;
+            self.next_stall_trial = self.next_trial;
         }
+    }
+
+    /// A fast batch may have few calls refused, and yet stand still while they all back off.
+    fn ends_stall(&self, sample: Sample) -> bool {
+        sample.is_bulk_retry
+            && self.meter.last_sent.is_some_and(|last| sample.sent_at - last > STALL)
+            && self.meter.busy_for >= SHORTEST_MEASURE
+            && self.recent.calls >= TRIAL_CALLS - 1.0
+            && self.recent.refused >= REFUSALS_BEFORE_STALL
     }
 
     fn measure(&mut self, counts: Counts, sent_at: Seconds) {
