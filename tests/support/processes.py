@@ -1,5 +1,7 @@
 """Starts real servers on loopback, and stops them."""
 
+import itertools
+import os
 import re
 import socket
 import subprocess
@@ -7,11 +9,18 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+# The system gives out no port this low, so no other test takes one before its server has started.
+# Each of pytest's workers has a range of its own.
+_FIRST_PORT = 20_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in itertools.islice(_PORTS, 1000):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 def wait_for_port(port, process):
