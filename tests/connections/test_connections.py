@@ -5,10 +5,11 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from steadycall import Client, InDoubtError
-from support.front_ends import LIBRARIES, run, start
+from support.front_ends import LIBRARIES, execute, run, start
 from support.processes import free_port, running
 from support.real_servers import SERVERS
 from support.relay import Relay
@@ -174,3 +175,15 @@ def test_an_unannounced_idle_close_on_http2_costs_one_doubt(http2, authority):
     with closing(Relay(http2(), cut_after_a_pause)) as relay:
         client = Client(f"https://127.0.0.1:{relay.port}/", ca_file=authority.file)
         assert list(outcomes(client, [0, 1, 0, 1, 1])).count("in doubt") <= 1
+
+
+@pytest.mark.parametrize(("key_lifetime", "sends"), [(600, 1), (7200, 2)])
+def test_a_suspend_counts_towards_a_keys_life(key_lifetime, sends, serve, tmp_path):
+    library, mark = tmp_path / "suspend.so", tmp_path / "suspended"
+    source = Path(__file__).with_name("suspend.c")
+    assert execute(["cc", "-shared", "-fPIC", "-o", library, source]).returncode == 0
+    server = serve(lambda _: mark.touch() or {"fault": "drop"}, OK)
+    options = {"idempotency": "header", "key_lifetime": key_lifetime, "deadline": 9000}
+    env = {"LD_PRELOAD": str(library), "SUSPENDED": str(mark)}
+    run("command", server.url, WRITE, options=options, env=env)
+    assert len(server.arrivals) == sends

@@ -9,6 +9,7 @@ from support.processes import peak_megabytes
 
 WRITE = "mutation { a }"
 BODY = b'{"data":{"a":1}}'
+PACKED = gzip.compress(BODY)
 OPENING = b"HTTP/1.1 200 OK\r\n"
 ENDING = b"Content-Length: 16\r\n\r\n" + BODY
 
@@ -27,6 +28,13 @@ UNAMBIGUOUS = {
     "the length twice": OPENING + b"Content-Length: 16\r\n" + ENDING,
     "early hints": b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OPENING + ENDING,
     "bytes after the body": OPENING + ENDING + b"\r\n",
+    "gzip twice": OPENING + b"Content-Encoding: gzip, gzip\r\n\r\n" + gzip.compress(PACKED),
+    "identity, then gzip": OPENING
+    + b"Content-Encoding: identity\r\nContent-Encoding: gzip\r\n\r\n"
+    + PACKED,
+    "transferred as it is": OPENING + b"Transfer-Encoding: identity\r\n\r\n" + BODY,
+    "transferred as gzip": OPENING
+    + b"Transfer-Encoding: gzip, chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(PACKED), PACKED),
 }
 
 
@@ -76,3 +84,9 @@ def test_errors_that_were_not_read_prove_nothing(count, outcome, serve):
     server = serve({**repeated(b'{"errors":[', b'{"message":"no"}', b"]}", count), "status": 400})
     error = run("command", server.url, WRITE).error
     assert (error["outcome"], len(error["errors"])) == (outcome, min(count, 10_000))
+
+
+def test_a_cut_reply_in_a_transfer_coding_without_chunks_proves_nothing(serve):
+    raw = b'HTTP/1.1 401 X\r\nTransfer-Encoding: identity\r\n\r\n{"errors":[{"message":"no"'
+    error = run("command", serve({"raw": raw}).url, WRITE).error
+    assert (error["kind"], error["outcome"]) == ("connection", "unknown")

@@ -12,6 +12,7 @@ use hyper_util::rt::TokioIo;
 use url::Position;
 
 use super::body::RequestBody;
+use super::decode::encodings;
 use super::fault::{Fault, root_cause};
 use super::message::{Head, Incoming, Outgoing};
 use super::proxy::Proxy;
@@ -121,7 +122,9 @@ async fn read(
 ) -> Result<BodyEnd, Fault> {
     let (parts, mut body) = response.into_parts();
     let length = body.size_hint().exact();
-    let is_marked = length.is_some() || parts.headers.contains_key(TRANSFER_ENCODING);
+    let last_encoding = encodings(&parts.headers, TRANSFER_ENCODING).last();
+    let is_marked =
+        length.is_some() || last_encoding.is_some_and(|name| name.eq_ignore_ascii_case(b"chunked"));
     reply.begin(Head { status: parts.status, headers: parts.headers }, length.unwrap_or(0))?;
     while let Some(frame) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await {
         match frame {
